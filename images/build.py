@@ -12,7 +12,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-FOLDERS = {"operator": "operator", "trainer": "trainer_image", "evaluator": "evaluator_image"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    dockerfile: Path
+    target: str = ""  # The stage to build, if the file makes several images.
+
+
+_WORKLOADS = ROOT / "images/workload.Dockerfile"
+RECIPES = {
+    "operator": Recipe(ROOT / "operator/Dockerfile"),
+    "trainer": Recipe(_WORKLOADS, "trainer"),
+    "evaluator": Recipe(_WORKLOADS, "evaluator"),
+}
 
 
 @dataclass(frozen=True)
@@ -37,15 +50,14 @@ class Builder:
     def run(self, *arguments: str | Path) -> None:
         subprocess.run([*self.command, *arguments], check=True, stdout=sys.stderr)
 
-    def build(self, dockerfile: Path, name: str, arguments: Mapping[str, str], context: Path = ROOT) -> str:
+    def build(self, recipe: Recipe, name: str, arguments: Mapping[str, str], context: Path = ROOT) -> str:
         """Returns the image's id."""
         options = [f"--build-arg={key}={value}" for key, value in arguments.items() if value]
+        options += [f"--file={recipe.dockerfile}", *([f"--target={recipe.target}"] if recipe.target else [])]
         options += [*self.build_options, *(["--layers"] if self.is_buildah else [])]
         with tempfile.TemporaryDirectory() as scratch:
             made, pip = Path(scratch, "id"), self._pip_settings(Path(scratch))
-            self.run(
-                "build", *options, *pip, f"--iidfile={made}", f"--file={dockerfile}", "--tag", name, context
-            )
+            self.run("build", *options, *pip, f"--iidfile={made}", "--tag", name, context)
             return made.read_text().strip().removeprefix("sha256:")
 
     def _pip_settings(self, scratch: Path) -> list[str]:
@@ -96,7 +108,7 @@ def main() -> None:
     try:
         for variant, (role, arguments) in wanted.items():
             name = f"{options.prefix}dogma-{variant}:{options.tag}"
-            builder.build(ROOT / FOLDERS[role] / "Dockerfile", name, {"BASE": options.base, **arguments})
+            builder.build(RECIPES[role], name, {"BASE": options.base, **arguments})
             if options.push:
                 builder.run("push", name)
             print(name)

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The steps that the three Dockerfiles share, one layer each, from the rarest to change to the commonest.
+# The steps that the Dockerfiles share, one layer each, from the rarest to change to the commonest.
 set -eu
 export PIP_CONSTRAINT=/src/constraints.txt PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 # The index and certificates of the machine that builds, which thus stay out of the image.

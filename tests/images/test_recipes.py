@@ -7,7 +7,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from images.build import FOLDERS, ROOT
+from images.build import RECIPES, ROOT
 
 
 def needed_for(extra):
@@ -31,9 +31,10 @@ def test_what_an_image_needs_is_pinned_within_its_range(extra):
     assert needed_for(extra).keys() <= pins.keys()
 
 
-def test_trainer_and_evaluator_share_every_layer():
-    def steps(role):
-        lines = (ROOT / FOLDERS[role] / "Dockerfile").read_text().splitlines()
-        return [line for line in lines if not line.startswith(("#", "ENTRYPOINT"))]
-
-    assert steps("trainer") == steps("evaluator")
+@pytest.mark.parametrize("role", ["trainer", "evaluator"])
+def test_a_workload_installs_nothing_of_its_own_and_ends_unprivileged(role):
+    recipe = RECIPES[role]
+    stages = [stage.strip().splitlines() for stage in recipe.dockerfile.read_text().split("\nFROM ")]
+    [steps] = [lines[1:] for lines in stages if lines[0] == f"workload AS {recipe.target}"]
+    assert steps[-2:] == ["USER 65532:65532", f'ENTRYPOINT ["python", "-m", "dogma_{role}"]']
+    assert all(step.startswith("RUN rm ") for step in steps[:-2])

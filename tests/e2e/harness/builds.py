@@ -7,12 +7,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from images.build import FOLDERS, ROOT, Builder
+from images.build import RECIPES, Builder, Recipe
 from tests.infrastructure.tools import TOOLS, tool
 
 HERE = Path(__file__).parent
 LAYOUT = TOOLS / "e2e/layout"
-_SOURCE_LAYERS = 4  # The last of each Dockerfile: small, and new after every edit.
+_SOURCE_LAYERS = 4  # The last of each image: small, and new after every edit. The evaluator has one more.
 # A store of its own, and no container runtime: all that it needs is root.
 OWN_BUILDAH = Builder(
     ["buildah", f"--root={TOOLS / 'e2e/buildah'}", f"--runroot={TOOLS / 'e2e/buildah-run'}"],
@@ -23,10 +23,10 @@ OWN_BUILDAH = Builder(
 def build_product(builder, base="", torch_index=""):
     """Each image's local name and id, by its key in the chart's values."""
     built = {}
-    for role, folder in FOLDERS.items():
+    for role, recipe in RECIPES.items():
         name = f"localhost/dogma-{role}:e2e"
         arguments = {"BASE": base, "TORCH_INDEX": "" if role == "operator" else torch_index}
-        built[role] = name, builder.build(ROOT / folder / "Dockerfile", name, arguments)
+        built[role] = name, builder.build(recipe, name, arguments)
     return built
 
 
@@ -47,7 +47,7 @@ def publish_to_layout(built):
         # A tag of its own for each build makes `helm upgrade` restart what changed, and only that.
         references[role] = f"dogma-{role}:{'1' if role == 'pause' else identity[:12]}"
         if references[role] not in layout_tags():
-            _keep_heavy_layers(name)
+            _keep_heavy_layers(name, _SOURCE_LAYERS + (role == "evaluator"))
             OWN_BUILDAH.run("push", "--quiet", name, f"oci:{LAYOUT}:{references[role]}")
     return references
 
@@ -62,11 +62,11 @@ def blob(digest):
     return LAYOUT / "blobs/sha256" / digest.removeprefix("sha256:")
 
 
-def _keep_heavy_layers(name):
+def _keep_heavy_layers(name, source_layers):
     """Buildah compresses every layer at every push to a layout, unless it finds it there uncompressed."""
     described = json.loads(subprocess.check_output([*OWN_BUILDAH.command, "inspect", "--type=image", name]))
     layers = described["OCIv1"]["rootfs"]["diff_ids"]
-    if all(blob(layer).exists() for layer in layers[:-_SOURCE_LAYERS] or layers):
+    if all(blob(layer).exists() for layer in layers[:-source_layers] or layers):
         return
     (LAYOUT / "blobs/sha256").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=LAYOUT) as scratch:
@@ -104,7 +104,7 @@ def _once(target, fill_context, *contents, **arguments):
         return name, identity
     with tempfile.TemporaryDirectory() as context:
         fill_context(Path(context), *contents)
-        return name, OWN_BUILDAH.build(dockerfile, name, arguments, Path(context))
+        return name, OWN_BUILDAH.build(Recipe(dockerfile), name, arguments, Path(context))
 
 
 def _bootstrap_debian(context, *packages):

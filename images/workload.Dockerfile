@@ -1,7 +1,6 @@
-# The built-in trainer. Build from the repository's root.
-# It differs from evaluator_image/Dockerfile only in its last line, so that the two share every layer.
+# The built-in workloads. Build from the repository's root, with `--target trainer` or `--target evaluator`.
 ARG BASE=python:3.11-slim
-FROM ${BASE}
+FROM ${BASE} AS workload
 
 ENV PATH=/opt/dogma/bin:$PATH NUMBA_CACHE_DIR=/opt/dogma/kernels PYTHONUNBUFFERED=1
 RUN python3 -m venv /opt/dogma
@@ -23,5 +22,12 @@ RUN sh /src/install.sh project
 
 # /tmp is all that needs to be writable. torch wants a user name, and this user has no passwd entry.
 ENV HOME=/tmp USER=dogma
+
+FROM workload AS trainer
 USER 65532:65532
 ENTRYPOINT ["python", "-m", "dogma_trainer"]
+
+FROM workload AS evaluator
+RUN rm -r /src/trainer_image /opt/dogma/lib/python3*/site-packages/dogma_trainer
+USER 65532:65532
+ENTRYPOINT ["python", "-m", "dogma_evaluator"]
