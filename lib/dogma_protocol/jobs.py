@@ -106,7 +106,9 @@ def parse_report(data: bytes, kind: type[R], name: str) -> R:
     try:
         # Counted before anything is built, since a value can take twenty times the memory of its text.
         if sum(map(data.count, b",[{")) > MAX_VALUES:
-            raise ValueError(f"it has over {MAX_VALUES:,} commas and brackets. Report less")
+            raise ValueError(
+                f"it has over {MAX_VALUES:,} commas and brackets. Report less, such as `blocks` for `scores`"
+            )
         value = json.loads(data)
         _require_plain(value, 0)
         return kind.model_validate(value, by_name=False)

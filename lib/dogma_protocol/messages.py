@@ -34,7 +34,18 @@ def _up_to(most: int) -> Any:
     return Field([], max_length=most, fail_fast=True)
 
 
+def _score_or_none(value: Any) -> float | None:
+    """A right or a wrong answer counts as 1 or 0."""
+    return float(value) if isinstance(value, bool) else _measured_or_none(value)
+
+
+def _is_empty(value: Any) -> bool:
+    """Such a field is not written, so that a result without it keeps its bytes."""
+    return not value
+
+
 Measurement = Annotated[float | None, BeforeValidator(_measured_or_none)]
+Score = Annotated[float | None, BeforeValidator(_score_or_none)]
 
 
 class Report(Record):
@@ -107,6 +118,12 @@ class BlockScores(Report):
 
     totals: list[Measurement] = Field(max_length=MAX_BLOCKS)
     sizes: list[Measurement] = Field(max_length=MAX_BLOCKS)
+    strata: list[Annotated[int, Field(ge=1, le=MAX_BLOCKS)]] = Field(
+        [],
+        max_length=MAX_BLOCKS,
+        exclude_if=_is_empty,
+        description="How many blocks in a row come from each source. A difference between sources is no noise.",
+    )
 
 
 class Reading(Report):
@@ -135,6 +152,19 @@ class ChallengeResult(Report):
     resources: dict[str, Measurement] = Field({}, max_length=10_000)
     failures: list[FailureCount] = _up_to(10_000)
     blocks: dict[str, BlockScores] = Field({}, max_length=32, fail_fast=True)
+    scores: dict[str, list[Score]] = Field(
+        {},
+        max_length=32,
+        fail_fast=True,
+        exclude_if=_is_empty,
+        description="By metric, each example's score, in the same order for every model. Their mean is the metric.",
+    )
+    baselines: dict[str, Measurement] = Field(
+        {},
+        max_length=10_000,
+        exclude_if=_is_empty,
+        description="By metric, what a predictor scores that has seen no training data.",
+    )
     suite: list[Reading] = _up_to(32)
 
 
