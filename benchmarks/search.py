@@ -32,7 +32,7 @@ from dogma_corpus.build import build
 from dogma_corpus.shards import open_shards
 from dogma_evaluator import scoring
 from dogma_model import checkpoint
-from dogma_model.backend import fastest_backend
+from dogma_model.fastest import fastest_backend
 from dogma_protocol import trees
 from dogma_protocol.builtin import MUTATION_BOUNDS, Hyperparameters
 from dogma_protocol.contract import RECURSIVE_V2

@@ -13,8 +13,8 @@ from benchmarks.models import peers, setting
 from benchmarks.models.results import Result
 from dogma_evaluator import scoring
 from dogma_model import families
-from dogma_model.backend import fastest_backend
 from dogma_model.base import SequenceModel, State
+from dogma_model.fastest import fastest_backend
 from dogma_model.hardware import thread_count
 from dogma_model.sampling import Prompt, generate
 from dogma_protocol.builtin import Architecture

@@ -14,8 +14,9 @@ from torch.nn.functional import cross_entropy
 from benchmarks.models import peers, setting
 from benchmarks.models.results import Result, Results
 from dogma_corpus.shards import open_shards
-from dogma_model.backend import Bytes, Floats, fastest_backend
+from dogma_model.backend import Bytes, Floats
 from dogma_model.base import BOUNDARY
+from dogma_model.fastest import fastest_backend
 from dogma_protocol.builtin import Architecture, Budget
 from dogma_trainer.batches import read_sequences
 from dogma_trainer.mixture import Part

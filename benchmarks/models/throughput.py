@@ -19,7 +19,7 @@ from benchmarks.models import peers, setting
 from benchmarks.models.results import Result
 from dogma_corpus.shards import Shard, open_shards
 from dogma_evaluator import scoring
-from dogma_model.backend import fastest_backend
+from dogma_model.fastest import fastest_backend
 from dogma_model.hardware import thread_count
 from dogma_protocol.builtin import Architecture, Budget
 from dogma_trainer.run import Run

@@ -18,8 +18,9 @@ from dogma_evaluator.genomic.suite import Material, run_suite
 from dogma_evaluator.genomic.views import Views
 from dogma_evaluator.probes.suite import run_probes
 from dogma_model import checkpoint, hardware
-from dogma_model.backend import Bytes, fastest_backend
+from dogma_model.backend import Bytes
 from dogma_model.base import SequenceModel
+from dogma_model.fastest import fastest_backend
 from dogma_protocol.contract import Contract
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.messages import BlockScores, ChallengeRequest, ChallengeResult, FailureCount, Reading

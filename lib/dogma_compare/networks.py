@@ -9,8 +9,9 @@ from dogma_evaluator import scoring
 from dogma_evaluator.genomic.estimates import Doubles
 from dogma_evaluator.genomic.views import Views
 from dogma_model import hardware
-from dogma_model.backend import Floats, fastest_backend
+from dogma_model.backend import Floats
 from dogma_model.base import SequenceModel
+from dogma_model.fastest import fastest_backend
 from dogma_protocol.corpora import Kind
 
 

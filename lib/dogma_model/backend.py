@@ -1,6 +1,5 @@
 """How a model is run over batches. Any family runs through torch; a faster way overrides this one."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,8 +10,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from dogma_model.base import SequenceModel
-from dogma_model.gated_recurrence import GatedRecurrence
-from dogma_model.hardware import thread_count, trains_in_bf16
+from dogma_model.hardware import trains_in_bf16
 
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
@@ -78,19 +76,3 @@ class Backend:
         if device.type == "cuda":
             tensor = tensor.contiguous().pin_memory()
         return tensor.to(device, non_blocking=True)
-
-
-def fastest_backend(model: SequenceModel) -> Backend:
-    """Also sets this process's thread counts to suit it. Call it once the weights are in their last place."""
-    plain = os.environ.get("DOGMA_PLAIN_TORCH") == "1"
-    # Not isinstance: a subclass may compute something that the kernels do not.
-    if type(model) is GatedRecurrence and model.device.type == "cpu" and not plain:
-        from dogma_model.cpu.backend import FusedBackend  # Numba takes half a second to load.
-
-        return FusedBackend(model, thread_count())
-    torch.set_num_threads(thread_count())
-    if model.device.type == "cuda" and not plain:
-        from dogma_model.cuda.backend import CudaBackend
-
-        return CudaBackend(model)
-    return Backend(model)

@@ -16,8 +16,8 @@ from dogma_corpus.suite.stored import Case
 from dogma_evaluator.cases import run_cases
 from dogma_evaluator.challenge import challenge
 from dogma_model import checkpoint, families
-from dogma_model.backend import fastest_backend
 from dogma_model.base import BOUNDARY
+from dogma_model.fastest import fastest_backend
 from dogma_protocol import corpora, trees
 from dogma_protocol.contract import GENOMIC_V1, RECURSIVE_V2
 from dogma_protocol.errors import BadInputError

@@ -14,9 +14,9 @@ from dogma_evaluator.genomic.estimates import estimate
 from dogma_evaluator.genomic.frames import STOPS
 from dogma_evaluator.genomic.suite import Material, run_suite
 from dogma_evaluator.genomic.views import Views
-from dogma_model.backend import fastest_backend
 from dogma_model.base import BOUNDARY
 from dogma_model.families import FAMILIES
+from dogma_model.fastest import fastest_backend
 from dogma_protocol.contract import Suite
 from tests.model.support import SMALL, random_dna, random_model
 

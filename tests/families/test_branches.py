@@ -6,8 +6,8 @@ import pytest
 from dogma_evaluator.genomic.views import Views
 from dogma_evaluator.scoring import as_batch
 from dogma_model import strands
-from dogma_model.backend import fastest_backend
 from dogma_model.base import BOUNDARY
+from dogma_model.fastest import fastest_backend
 from dogma_protocol.builtin import Architecture
 from tests.model.support import random_dna, random_model
 from tests.support.corpus import build_corpus

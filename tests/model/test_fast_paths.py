@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dogma_model import flat, hardware
-from dogma_model.backend import Backend, fastest_backend
+from dogma_model.backend import Backend
 from dogma_model.cpu import kernels
 from dogma_model.cpu.backend import FusedBackend
+from dogma_model.fastest import fastest_backend
 from dogma_model.scan import parallel_scan, reference_scan
 from dogma_protocol.builtin import Architecture
 from tests.model.support import SMALL, assert_close, batch_for, differentiate, needs_cuda, random_model

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from dogma_corpus.shards import open_shards
 from dogma_model import checkpoint, families, flat, strands
-from dogma_model.backend import fastest_backend
+from dogma_model.fastest import fastest_backend
 from dogma_protocol.builtin import Architecture, Budget, Hyperparameters
 from dogma_protocol.errors import BadInputError, DivergedError
 from dogma_protocol.messages import TrainRequest
