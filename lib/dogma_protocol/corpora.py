@@ -58,6 +58,12 @@ class Corpus(Stored):
         real = sum(exact(source.weight) for source in sources if source.provenance == "real")
         return Fraction(real) / total if total else None
 
+    def repeats(self, bytes_drawn: int) -> dict[str, float]:
+        """How often each training source is gone through, if so many bytes are drawn by weight."""
+        sources = self.sources_in("train")
+        total = sum(source.weight for source in sources)
+        return {s.name: bytes_drawn * s.weight / total / s.symbols["train"] for s in sources}
+
 
 class Registration(Stored):
     name: str

@@ -195,6 +195,8 @@ class AuditResult(Report):
     thresholds: dict[str, float]
     count: int = Field(ge=0)
     overlaps: list[Overlap]
+    whole_files: int = Field(0, ge=0, description="Held-out files that were opaque, so compared only whole.")
+    whole_training_files: int = Field(0, ge=0, description="Training files of which the same is true.")
 
 
 class Progress(Report):

@@ -176,3 +176,12 @@ def test_five_real_strains_build_clean(bench, shared_data):
     assert len(paths) == 5 and all(source.removed for source in built.report.sources)
     assert all(kept.symbols["train"] > 0.6 * sum(kept.symbols.values()) for kept in built.corpus.sources)
     assert bench.audit(built, built).count == 0
+
+
+def test_a_source_is_gone_through_as_often_as_its_weight_and_size_say(bench):
+    built = bench.build(
+        genome(bench, "a", dna(1, 9000), split="train", weight=3),
+        genome(bench, "b", dna(2, 100), split="train"),
+        genome(bench, "c", dna(3, 100), split="test"),
+    )
+    assert built.corpus.repeats(12_000) == {"a": 1, "b": 30}
