@@ -28,7 +28,7 @@ class Architecture(Record):
 
 
 class Hyperparameters(Record):
-    learning_rate: float = Field(0.008, gt=0, description="The peak of each round's schedule.")
+    learning_rate: float = Field(0.008, gt=0, description="The peak rate. It falls as a lineage ages.")
     dropout: float = Field(
         0.1, ge=0, lt=1, description="The share of recurrent channels silenced in each training sequence."
     )

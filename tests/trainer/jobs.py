@@ -69,5 +69,8 @@ class Job:
     def model(self):
         return checkpoint.load(self.outputs / "checkpoint")
 
+    def state(self):
+        return checkpoint.read_tensors(self.outputs / "state" / "state.safetensors")
+
     def weights(self):
         return torch.nn.utils.parameters_to_vector(self.model().parameters()).detach()

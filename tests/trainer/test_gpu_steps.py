@@ -83,7 +83,7 @@ def run_on(kind, job, architecture=SMALL, device="cpu"):
 def trained(run):
     while run.step < run.steps:
         run.advance()
-    return run.state()["weights"]
+    return torch.stack([run.state()["weights"], run.state()["average"]])
 
 
 @every_family

@@ -52,7 +52,7 @@ def test_a_mutated_learning_rate_is_used_even_with_the_parents_optimizer(job):
     parent = job(learningRate=0.02).train()
     slow, fast = (job(steps=1, parent=parent, learningRate=rate).train() for rate in (0.001, 0.004))
     assert result_in(slow.outputs)["hyperparameters"]["learningRate"] == 0.001
-    moved = [float((child.weights() - parent.weights()).norm()) for child in (slow, fast)]
+    moved = [float((child.state()["weights"] - parent.state()["weights"]).norm()) for child in (slow, fast)]
     assert moved[1] / moved[0] == pytest.approx(4, rel=1e-3)
 
 

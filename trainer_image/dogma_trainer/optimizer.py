@@ -5,13 +5,14 @@ not used: its first optimizer imports the compiler, which takes longer than a sm
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from dogma_model import flat
 from dogma_model.backend import Backend
+from dogma_trainer.pace import Pace
 
 _MOMENTUM = 0.9
 _SQUARES_DECAY = 0.99
@@ -30,7 +31,7 @@ _VECTOR_RATE = 6
 
 
 def schedule(step: int, steps: int) -> float:
-    """The share of the learning rate to use. Each round cools down fully, since each may go live."""
+    """The share of the learning rate in a run that knows its length, which the benchmarks give to peers."""
     return min(1, (step + 1) / (_WARM_UP * steps), (steps - step) / (_COOL_DOWN * steps))
 
 
@@ -45,12 +46,21 @@ def level_singular_values(matrix: Any) -> Any:
     return wide.mT if tall else wide
 
 
+class Vectors(NamedTuple):
+    """Each holds one value for every parameter."""
+
+    weights: Tensor
+    gradient: Tensor
+    average: Tensor
+
+
 class Optimizer:
     """Whatever changes between steps is a tensor on the model's device, so that a step can be replayed."""
 
-    def __init__(self, backend: Backend, gradient: Tensor, learning_rate: float) -> None:
+    def __init__(self, backend: Backend, vectors: Vectors, learning_rate: float, pace: Pace) -> None:
         self.learning_rate = learning_rate
-        self._backend, self._gradient = backend, gradient
+        self._backend, self._vectors, self._pace = backend, vectors, pace
+        gradient = vectors.gradient
         model = backend.model
         self._weights = {name: parameter.detach() for name, parameter in model.named_parameters()}
         # Largest first, so that threads finish together.
@@ -68,19 +78,27 @@ class Optimizer:
     def state(self) -> dict[str, Tensor]:
         """All that descendants inherit. The learning rate is not part of it, so a mutated one holds."""
         squares = {f"squares.{name}": tensor for name, tensor in self._squares.items()}
-        return {"updates": self._updates, "momentum": self._momentum} | squares
+        return {
+            "weights": self._vectors.weights,
+            "updates": self._updates,
+            "momentum": self._momentum,
+        } | squares
 
-    def step(self, share: float) -> None:
-        """Moves the weights along the gradient, at `share` of the learning rate."""
-        self._rate.fill_(min(self.learning_rate * share, torch.finfo(self._rate.dtype).max))
+    def step(self) -> None:
+        """Moves the weights along the gradient, and their average after them."""
         self._step()
 
     def _update(self) -> None:
+        weights, gradient, average = self._vectors
         self._updates += 1
-        self._gradient *= (_LARGEST_GRADIENT_NORM / torch.linalg.vector_norm(self._gradient)).clamp(max=1)
+        age = self._updates.float()
+        peak = min(self.learning_rate, torch.finfo(self._rate.dtype).max)
+        torch.mul(self._pace.rate(age), peak, out=self._rate)
+        gradient *= (_LARGEST_GRADIENT_NORM / torch.linalg.vector_norm(gradient)).clamp(max=1)
         self._backend.share_out(self._step_matrices, self._matrices)
         for factor, names in self._others.items():
             self._step_others(names, self._rate * factor)
+        average.lerp_(weights, self._pace.averaging(age))
 
     def _step_matrices(self, names: Sequence[str]) -> None:
         weights, ahead, momenta = _chosen(names, self._weights, self._gradients, self._momenta)

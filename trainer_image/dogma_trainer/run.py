@@ -1,5 +1,6 @@
 """One round's training in memory: the model, its optimizer and its data, and how they advance."""
 
+import copy
 import math
 from pathlib import Path
 
@@ -16,7 +17,8 @@ from dogma_protocol.messages import TrainRequest
 from dogma_protocol.records import Record
 from dogma_trainer import batches, state
 from dogma_trainer.mixture import Indices, Mixture
-from dogma_trainer.optimizer import Optimizer, schedule
+from dogma_trainer.optimizer import Optimizer, Vectors
+from dogma_trainer.pace import Pace
 from dogma_trainer.team import Team
 
 # Steps between two looks at the loss. Within such a stretch the host never waits for a GPU.
@@ -30,6 +32,8 @@ class Settings(Record):
 
 
 class Run:
+    """`model` holds the averaged weights, which become the checkpoint. A copy of it trains on the raw ones."""
+
     def __init__(self, request: TrainRequest, data: Path, team: Team) -> None:
         settings = _settings(request)
         self.budget, self._seed, self._team = settings.budget, request.seed, team
@@ -42,10 +46,16 @@ class Run:
         self.steps = -(-self.budget.bytes // self.step_bytes)
         self.mixture = Mixture(open_shards(data), request.sources, settings.hyperparameters, request.seed)
         self.model = families.initialized(settings.architecture, request.seed).to(team.device)
-        self._weights = flat.flatten(self.model)
+        learner = copy.deepcopy(self.model)
+        self._weights, self._average = flat.flatten(learner), flat.flatten(self.model)
         self._gradient = torch.zeros_like(self._weights)
-        self._backend = fastest_backend(self.model)
-        self.optimizer = Optimizer(self._backend, self._gradient, settings.hyperparameters.learning_rate)
+        self._backend = fastest_backend(learner)
+        self.optimizer = Optimizer(
+            self._backend,
+            Vectors(self._weights, self._gradient, self._average),
+            settings.hyperparameters.learning_rate,
+            Pace.of(len(self._weights), self.step_bytes),
+        )
         self._dropout = settings.hyperparameters.dropout
 
     @property
@@ -64,7 +74,7 @@ class Run:
     def state(self) -> dict[str, Tensor]:
         """Everything that changes during training. Writing to these tensors changes the run."""
         return {
-            "weights": self._weights,
+            "average": self._average,
             "mixture.losses": torch.from_numpy(self.mixture.losses),
             "mixture.sequences": torch.from_numpy(self.mixture.sequences),
         } | self.optimizer.state()
@@ -77,8 +87,14 @@ class Run:
                 "Keep the parent's family and width, or start the branch with `from: init`."
             )
         self.model.load_state_dict(parent.state_dict(), strict=False)  # The number of layers may differ.
+        self._weights.copy_(self._average)
         if parent.architecture == architecture and (parent_folder / "state").exists():
-            state.restore(self.optimizer.state(), architecture.identity(), parent_folder / "state")
+            # A state of 0.1.0 has no raw weights, since its checkpoint holds them.
+            state.restore(self.optimizer.state(), architecture.identity(), parent_folder / "state", "weights")
+
+    def resume(self, request: TrainRequest, snapshot: Path) -> None:
+        if "average" not in state.restore(self.state(), request.identity(), snapshot, "average"):
+            self._average.copy_(self._weights)  # 0.1.0 kept none.
 
     def advance(self) -> float:
         """Trains for one stretch, and returns its mean loss."""
@@ -111,7 +127,7 @@ class Run:
             losses[offset, mine] = self._backend.differentiate(batch_bt, keep_lbc[:, mine], self._gradient)
             self._team.add_up(self._gradient)
             self._gradient /= self.step_bytes
-            self.optimizer.step(schedule(step, self.steps))
+            self.optimizer.step()
         self._team.add_up(losses)
         return parts, losses
 

@@ -1,4 +1,4 @@
-"""Training state on disk: the optimizer's for descendants, and everything for a resumed run."""
+"""Training state on disk: the raw weights and the optimizer's for descendants, and everything for a resumed run."""
 
 import shutil
 from collections.abc import Mapping
@@ -27,18 +27,20 @@ def save(tensors: Mapping[str, Tensor], fits: str, folder: Path) -> None:
     (folder / _LABEL).write_bytes(Label(fits=fits).to_bytes())
 
 
-def restore(tensors: Mapping[str, Tensor], fits: str, folder: Path) -> None:
-    """Overwrites `tensors` in place."""
+def restore(tensors: Mapping[str, Tensor], fits: str, folder: Path, optional: str = "") -> set[str]:
+    """Overwrites `tensors` in place, and returns their names. The folder may lack the one named `optional`."""
     if not (folder / _LABEL).is_file():
         raise CorruptError(f"{folder} was not written by the built-in trainer: it has no {_LABEL}.")
     label = Label.from_bytes((folder / _LABEL).read_bytes(), str(folder / _LABEL))
     saved = checkpoint.read_tensors(folder / _TENSORS)
-    if label.fits != fits or _shapes(saved) != _shapes(tensors):
+    wanted = {name: tensor for name, tensor in tensors.items() if name in saved or name != optional}
+    if label.fits != fits or _shapes(saved) != _shapes(wanted):
         raise CorruptError(
             f"{folder} was saved for another model or request, so training cannot go on from it."
         )
-    for name, tensor in tensors.items():
+    for name, tensor in wanted.items():
         tensor.copy_(saved[name])
+    return set(wanted)
 
 
 class Snapshots:

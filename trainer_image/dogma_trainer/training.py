@@ -97,7 +97,7 @@ def _snapshot_seconds() -> float:
 def _find_start(run: Run, request: TrainRequest, folders: Folders) -> None:
     resume, parent = folders.inputs / "resume", folders.inputs / "parent"
     if resume.is_dir() and any(resume.iterdir()):
-        state.restore(run.state(), request.identity(), resume)
+        run.resume(request, resume)
     elif os.path.lexists(parent):
         run.inherit(parent)
 
