@@ -38,10 +38,9 @@ class Audit:
             scored_bt = torch.from_numpy(backend.losses(batch_bt))
             self._faults = list(_disagreements(model, tokens_bt, stepped_btv, scored_bt))
 
-    @property
-    def likelihood_is_sound(self) -> bool:
-        """Whether a perplexity would mean what it should: prediction from the past, in bounded memory."""
-        return not self._growth and not self._faults
+    def likelihood_is_sound(self, forbid_attention: bool) -> bool:
+        """Whether a perplexity would mean what it should: prediction from the past, in the memory allowed."""
+        return not self._faults and not (forbid_attention and self._growth)
 
     def report(self) -> ArchitectureAudit:
         """A model that could not be shown sound is not cleared of attention either."""

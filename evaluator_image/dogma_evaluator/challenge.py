@@ -71,13 +71,15 @@ def evaluate(
     audit = Audit(backend, _audit_blocks(held_out["test"]))
     metrics: dict[str, float | None] = {}
     blocks: dict[str, BlockScores] = {}
-    if audit.likelihood_is_sound:
+    baselines: dict[str, float | None] = {}
+    if sound := audit.likelihood_is_sound(contract.forbid_attention):
         for split, shards in held_out.items():
             values, blocks[f"{split}Perplexity"] = scoring.perplexities(backend, split, shards, advance)
             metrics |= values
+            baselines |= scoring.guessing(split, shards)
     probes, failures = run_probes(model, contract)
     readings: list[Reading] = []
-    if contract.suite and material and audit.likelihood_is_sound:
+    if contract.suite and material and sound:
         readings, measured, weaknesses = run_suite(Views(backend), material, contract.suite)
         metrics |= measured
         failures += weaknesses
@@ -94,6 +96,7 @@ def evaluate(
     return ChallengeResult(
         metrics=metrics,
         blocks=blocks,
+        baselines=baselines,
         probes=probes,
         suite=readings,
         regressions=regressions,

@@ -19,6 +19,8 @@ BLOCK_BYTES = 512
 REPORTED_BLOCKS = 512  # For each split.
 _BLOCKS_PER_BATCH = 32
 _BLOCKS_PER_GROUP = 1024  # Sorted by length, so that short records are not padded to a whole block.
+_LARGEST_RECORD_SHARE = 1 / 8  # Of its source. A source needs several blocks for its noise to show.
+_BYTES_COUNTED_AT_ONCE = 1 << 20
 _LARGEST_LOG = 200  # Beyond this a perplexity is no usable measurement anyway.
 
 
@@ -67,21 +69,53 @@ def perplexities(
     """`<split>Perplexity` over all bytes, `<split>Perplexity.<kind>` over each kind's, and the former's blocks."""
     nats: dict[str, float] = {}
     sizes: Counter[str] = Counter()
-    count = sum(int((-(-np.diff(shard.ends, prepend=0) // BLOCK_BYTES)).sum()) for shard in shards)
-    merged, done = np.zeros((2, min(count, REPORTED_BLOCKS))), 0
+    starts, strata = _reported_blocks(shards)
+    merged, done = np.zeros((2, len(starts))), 0
     for shard in shards:
         for losses in score(backend, shard):
             for name in (f"{split}Perplexity", f"{split}Perplexity.{shard.kind}"):
                 nats[name] = nats.get(name, 0) + float(losses.nats.sum())
                 sizes[name] += int(losses.sizes.sum())
-            # Neighbours are merged, since they err together and so must be resampled together.
-            places = (done + np.arange(len(losses.sizes))) * merged.shape[1] // count
+            places = starts.searchsorted(done + np.arange(len(losses.sizes)), "right") - 1
             np.add.at(merged.T, places, np.column_stack([losses.nats, losses.sizes]))
             done += len(places)
             advance(int(losses.sizes.sum()))
     means = {name: total / sizes[name] for name, total in nats.items()}
     values = {name: math.exp(mean) if mean < _LARGEST_LOG else math.inf for name, mean in means.items()}
-    return values, BlockScores(totals=merged[0].tolist(), sizes=merged[1].tolist())
+    return values, BlockScores(totals=merged[0].tolist(), sizes=merged[1].tolist(), strata=strata)
+
+
+def guessing(split: str, shards: Sequence[Shard]) -> dict[str, float]:
+    """The same perplexities for an even guess: among the four bases, or among the bytes that the text uses."""
+    used = np.zeros(256, bool)
+    sizes: Counter[str] = Counter()
+    for shard in shards:
+        sizes[shard.kind] += len(shard.symbols)
+        for start in range(0, len(shard.symbols) if shard.kind == "text" else 0, _BYTES_COUNTED_AT_ONCE):
+            used[shard.symbols[start : start + _BYTES_COUNTED_AT_ONCE]] = True
+            _release_pages(shard)
+    choices = {kind: 4 if kind == "dna" else max(int(used.sum()), 2) for kind in sizes}
+    overall = math.prod(choices[kind] ** (size / sizes.total()) for kind, size in sizes.items())
+    return {f"{split}Perplexity": overall} | {f"{split}Perplexity.{kind}": n for kind, n in choices.items()}
+
+
+def _reported_blocks(shards: Sequence[Shard]) -> tuple[NDArray[np.int64], list[int]]:
+    """The first block of each run that is reported as one, and how many runs start in each source.
+
+    A record's blocks err together, so a run that would start inside one starts with it, unless it is large.
+    """
+    counts = [-(-np.diff(shard.ends, prepend=0) // BLOCK_BYTES) for shard in shards]
+    total = sum(int(blocks.sum()) for blocks in counts)
+    runs = min(total, REPORTED_BLOCKS)
+    even, origin, starts = -(-np.arange(runs) * total // runs), 0, []
+    for blocks in counts:
+        ends = origin + blocks.cumsum()
+        own = even[(origin <= even) & (even < ends[-1])]
+        records = ends.searchsorted(own, "right")
+        whole = blocks[records] <= _LARGEST_RECORD_SHARE * blocks.sum()
+        starts.append(np.unique(np.where(whole, ends[records] - blocks[records], own)))
+        origin = int(ends[-1])
+    return np.concatenate(starts), [len(own) for own in starts if len(own)]
 
 
 def _release_pages(shard: Shard) -> None:

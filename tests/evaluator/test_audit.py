@@ -17,8 +17,8 @@ from tests.model.support import SMALL, random_dna, random_model, write_split
 @pytest.fixture(scope="module")
 def challenge(tmp_path_factory):
     shards = write_split(tmp_path_factory.mktemp("held-out"), {"dna": ("dna", "real", [random_dna(300)])})
-    return lambda model: evaluate(
-        model, {"validation": shards, "test": shards}, RECURSIVE_V2.replace(probes=[])
+    return lambda model, **rules: evaluate(
+        model, {"validation": shards, "test": shards}, RECURSIVE_V2.replace(probes=[], **rules)
     )
 
 
@@ -140,7 +140,7 @@ def test_a_model_that_peeks_ahead_gets_no_perplexity_and_no_clearance(challenge,
             late = (torch.arange(tokens_bt.shape[1]) >= start)[:, None]
             return super().forward(tokens_bt) + strength * late * one_hot(tokens_bt.roll(-1, 1), 256)
 
-    result = challenge(random_model(kind=Peeker))
+    result = challenge(random_model(kind=Peeker), forbid_attention=bool(start))
     assert result.architecture.attention is None
     assert "not causal" in result.architecture.findings[0]
     assert result.metrics == {}

@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 
-from dogma.rules.statistics import paired_interval
+from dogma.rules.noise import compare
 from dogma_evaluator.challenge import challenge, evaluate
 from dogma_evaluator.probes.suite import TEMPERATURE
 from dogma_model import checkpoint, families
@@ -78,8 +78,40 @@ def test_blocks_are_merged_alike_for_every_model_and_give_the_engine_an_interval
     merged = ours.blocks["testPerplexity"]
     assert (len(merged.sizes), merged.sizes[:2]) == (23, [1024, 588])
     assert merged.totals[1] == pytest.approx(sum(single.totals[2:4]))
-    interval = paired_interval(NO_PROBES, ours, theirs, "other")
-    assert interval.low < interval.difference < interval.high
+    assert (single.strata, merged.strata) == ([5, 40], [3, 20])
+    difference = compare(NO_PROBES, ours, theirs)
+    low, high = difference.interval()
+    assert low < difference.value < high
+
+
+def test_a_record_is_reported_whole_unless_it_is_much_of_its_source(tmp_path):
+    records = [random_dna(5120), *(random_dna(1100, seed) for seed in range(8))]
+    shards = write_split(tmp_path, {"dna": ("dna", "real", records)})
+    blocks = evaluate(random_model(), {"test": shards}, NO_PROBES).blocks["testPerplexity"]
+    assert blocks.sizes == [512] * 10 + [1100] * 8
+
+
+def test_the_baselines_are_an_even_guess_among_the_symbols_of_each_kind(held_out):
+    result = evaluate(random_model(), held_out, NO_PROBES)
+    bases, text = (b"".join(RECORDS[kind]) for kind in ("dna", "text"))
+    nats = len(bases) * math.log(4) + len(text) * math.log(len(set(text)))
+    assert result.baselines == {
+        "testPerplexity": pytest.approx(math.exp(nats / len(bases + text))),
+        "testPerplexity.dna": 4,
+        "testPerplexity.text": len(set(text)),
+        "validationPerplexity": 4,
+        "validationPerplexity.dna": 4,
+    }
+
+
+def test_a_transformer_is_scored_where_attention_is_allowed(held_out):
+    model = random_model(SMALL.replace(family="transformer"))
+    assert evaluate(model, held_out, NO_PROBES).metrics == {}
+    result = evaluate(model, held_out, NO_PROBES.replace(forbid_attention=False))
+    assert result.architecture.attention is True
+    assert result.metrics["testPerplexity.dna"] == pytest.approx(
+        perplexity_by_definition(model, RECORDS["dna"]), rel=1e-5
+    )
 
 
 def test_a_model_that_knows_nothing_scores_256(held_out):

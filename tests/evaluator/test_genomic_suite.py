@@ -17,7 +17,8 @@ from dogma_evaluator.genomic.views import Views
 from dogma_model.base import BOUNDARY
 from dogma_model.families import FAMILIES
 from dogma_model.fastest import fastest_backend
-from dogma_protocol.contract import Suite
+from dogma_protocol.contract import GENOMIC_V1, Metric, Suite
+from dogma_protocol.errors import BadInputError
 from tests.model.support import SMALL, random_dna, random_model
 
 LENGTH = 32
@@ -195,11 +196,22 @@ def test_one_task_without_a_value_leaves_the_mean_without_one():
     assert [metrics[f"taskAccuracy{part}"] for part in ("/400", "/200", "")] == [1, None, None]
 
 
-def test_windows_cover_all_records_without_overlap():
-    shards = [shard(b"AAAAA", b"CC"), shard(b"GGGTT")]
-    assert likelihood.windows(shards, 4, 9) == [b"AAAA", b"ACCG", b"GGTT"]
+def test_windows_are_spread_over_the_records_and_cross_the_end_of_none():
+    shards = [shard(b"AAAAA", b"CC"), shard(b"T", b"CCCCGGTT")]
+    assert likelihood.windows(shards, 4, 9) == [b"AAAA", b"CCCC", b"GGTT"]
     assert likelihood.windows(shards, 4, 2) == [b"AAAA", b"GGTT"]
-    assert likelihood.windows(shards, 13, 2) == []
+    assert likelihood.windows(shards, 9, 2) == []
+
+
+def test_short_records_give_every_measurement_but_that_of_length():
+    bases = genes(40)
+    material = Material([shard(*(bases[at : at + 200] for at in range(0, 18_000, 200)))])
+    suite = Suite(training_length=256)
+    metrics = run_suite(Made(UNIFORM), material, suite)[1]
+    assert metrics.keys() == {"strandRatio", "retentionRatio", "calibration", "frameRatio"}
+    assert None not in metrics.values()
+    with pytest.raises(BadInputError, match="record of 4,096 bases, and the longest has 200"):
+        material.require_enough(GENOMIC_V1.replace(metrics=[Metric(name="lengthRatio")]), suite)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -20,17 +20,29 @@ RECALLED_BASES = 64
 _CONFIDENCE_BINS = 10
 
 
+def record_lengths(shards: Sequence[Shard]) -> NDArray[np.int64]:
+    return np.concatenate([np.diff(shard.ends, prepend=0) for shard in shards])
+
+
+def usual_length(shards: Sequence[Shard]) -> int:
+    """The N50: records of at least this length hold half of the bases."""
+    lengths = np.sort(record_lengths(shards))[::-1]
+    return int(lengths[lengths.cumsum().searchsorted(lengths.sum() / 2)])
+
+
 def windows(shards: Sequence[Shard], length: int, most: int) -> list[bytes]:
-    """Evenly spaced and disjoint, over all records laid end to end."""
-    origins = np.cumsum([0, *(len(shard.symbols) for shard in shards)])
-    count = min(most, origins[-1] // length)
-    return [
-        b"".join(
-            shard.symbols[max(start - origin, 0) : max(start + length - origin, 0)].tobytes()
-            for shard, origin in zip(shards, origins, strict=False)
-        )
-        for start in np.linspace(0, origins[-1] - length, count).astype(np.int64)
-    ]
+    """Evenly spaced and disjoint. None crosses the end of a record, beyond which bases are unrelated."""
+    rooms = [np.diff(shard.ends, prepend=0) // length for shard in shards]
+    total = sum(int(room.sum()) for room in rooms)
+    chosen, found = np.linspace(0, total - 1, min(most, total)).astype(np.int64), []
+    for shard, room in zip(shards, rooms, strict=True):
+        filled = room.cumsum()
+        own = chosen[(chosen >= 0) & (chosen < filled[-1])]
+        records = filled.searchsorted(own, "right")
+        starts = shard.ends[records] - (filled[records] - own) * length
+        found += [shard.symbols[start : start + length].tobytes() for start in starts]
+        chosen -= filled[-1]
+    return found
 
 
 def perplexity(losses: Losses, sequences: Sequence[bytes]) -> Estimate:

@@ -14,7 +14,13 @@ from dogma_corpus.shards import Shard
 from dogma_corpus.suite.stored import Task
 from dogma_evaluator.genomic import frames, likelihood, tasks
 from dogma_evaluator.genomic.estimates import Estimate
-from dogma_evaluator.genomic.likelihood import EXTRAPOLATION, RECALLED_BASES, windows
+from dogma_evaluator.genomic.likelihood import (
+    EXTRAPOLATION,
+    RECALLED_BASES,
+    record_lengths,
+    usual_length,
+    windows,
+)
 from dogma_evaluator.genomic.views import Views
 from dogma_evaluator.scoring import BLOCK_BYTES
 from dogma_protocol.contract import TASK_ACCURACY, UNSEEN_PERPLEXITY, Contract, Suite
@@ -25,6 +31,7 @@ from dogma_protocol.messages import FailureClass, Reading
 _WINDOWS, _LONG_WINDOWS, _UNSEEN_WINDOWS = 64, 20, 512
 _GENE_WINDOW = 2048
 _FEWEST_WINDOWS = 8
+_LENGTH_RATIO = "lengthRatio"
 
 # A difference must be this large to count, however narrow its interval.
 _STRAND_SLACK, _LENGTH_SLACK, _CALIBRATION_SLACK = 0.02, 0.01, 0.03
@@ -61,6 +68,13 @@ class Material:
             raise BadInputError(
                 f"The test split has {bases:,} bases of DNA, and the genomic suite needs {least:,}. Hold out more."
             )
+        longest, needed = record_lengths(self.dna).max(), EXTRAPOLATION * suite.training_length
+        if _LENGTH_RATIO in gated and longest < needed:
+            raise BadInputError(
+                f"{_LENGTH_RATIO} needs a test record of {needed:,} bases, and the longest has {longest:,}. "
+                "Hold out longer records, or extend the contract with a lower `suite.trainingLength` "
+                "or with `metrics` that leave it out."
+            )
 
 
 def run_suite(
@@ -86,7 +100,8 @@ def _task(views: Views, task: Task) -> Finding:
 
 
 def _unseen(views: Views, species: Sequence[Shard]) -> Iterator[Finding]:
-    if samples := [windows([shard], BLOCK_BYTES, _UNSEEN_WINDOWS // len(species)) for shard in species]:
+    length = min([BLOCK_BYTES, *(usual_length([shard]) for shard in species)])
+    if samples := [windows([shard], length, _UNSEEN_WINDOWS // len(species)) for shard in species]:
         sample = [window for own in samples for window in own]
         found = likelihood.perplexity(views.losses, sample)
         logs = [np.log(likelihood.composition_perplexity(own)) for own in samples]
@@ -96,17 +111,19 @@ def _unseen(views: Views, species: Sequence[Shard]) -> Iterator[Finding]:
 
 
 def _intrinsic(views: Views, dna: Sequence[Shard], suite: Suite) -> Iterator[Finding]:
-    blocks, length = windows(dna, BLOCK_BYTES, _WINDOWS), suite.training_length
+    usual, length = usual_length(dna), suite.training_length
+    blocks = windows(dna, min(BLOCK_BYTES, usual), _WINDOWS)
 
     found = likelihood.strand_ratio(views.losses, blocks)
     passed = found.value <= 1 + _STRAND_SLACK
     yield _reading("strandRatio", found, {"strands alike": 1}, passed), "sequence-validity"
 
-    found = likelihood.length_ratio(views.losses, windows(dna, EXTRAPOLATION * length, _LONG_WINDOWS))
-    passed = found.value <= 1 + _LENGTH_SLACK
-    yield _reading("lengthRatio", found, {"no loss with length": 1}, passed), "long-range-retention"
+    if long := windows(dna, EXTRAPOLATION * length, _LONG_WINDOWS):
+        found = likelihood.length_ratio(views.losses, long)
+        passed = found.value <= 1 + _LENGTH_SLACK
+        yield _reading(_LENGTH_RATIO, found, {"no loss with length": 1}, passed), "long-range-retention"
 
-    found = likelihood.retention_ratio(views.losses, windows(dna, RECALLED_BASES + length, _WINDOWS))
+    found = likelihood.retention_ratio(views.losses, _joined(dna, RECALLED_BASES + length, usual))
     passed = found.most < 1 - _LEAST_RETENTION
     yield _reading("retentionRatio", found, {"no memory": 1}, passed), "long-range-retention"
 
@@ -114,9 +131,16 @@ def _intrinsic(views: Views, dna: Sequence[Shard], suite: Suite) -> Iterator[Fin
     passed = found.value >= 1 - _CALIBRATION_SLACK
     yield _reading("calibration", found, {"perfect": 1}, passed), "calibration"
 
-    found = frames.frame_ratio(views.losses, windows(dna, _GENE_WINDOW, _WINDOWS))
+    found = frames.frame_ratio(views.losses, windows(dna, min(_GENE_WINDOW, usual), _WINDOWS))
     passed = found.most < 1 - _LEAST_FRAME_EFFECT
     yield _reading("frameRatio", found, {"motifs alone": 1}, passed), "contamination"
+
+
+def _joined(dna: Sequence[Shard], length: int, usual: int) -> list[bytes]:
+    """Windows that are made of several short records if need be. A gap is unrelated to what it parts anyway."""
+    piece = min(length, usual)
+    bases = b"".join(windows(dna, piece, _WINDOWS * length // piece))
+    return [bases[start : start + length] for start in range(0, len(bases) - length + 1, length)]
 
 
 def _reading(name: str, found: Estimate, baselines: Mapping[str, float], passed: bool) -> Reading:
