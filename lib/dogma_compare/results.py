@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from dogma.rules import statistics
+from dogma.rules import noise
 from dogma_evaluator.genomic.estimates import Doubles
 from dogma_evaluator.scoring import REPORTED_BLOCKS
 from dogma_protocol.contract import RECURSIVE_V2, Metric
-from dogma_protocol.messages import BlockScores, ChallengeResult
+from dogma_protocol.messages import MIN_BLOCKS, BlockScores, ChallengeResult
 from dogma_protocol.records import Json, Record, Stored
 
 _BITS = "bitsPerByte"
@@ -50,12 +50,14 @@ class Comparison(Stored):
 
 
 def bits_per_byte(nats: Doubles, sizes: Doubles) -> Figure:
-    """Of each block's loss, or of each block's difference in loss: the bootstrap that `explain` shows."""
-    ours = _as_result(nats, sizes)
-    interval = statistics.paired_interval(_CONTRACT, ours, _as_result(np.zeros_like(nats), sizes), "zero")
-    if isinstance(interval, str):
-        return Figure(value=nats.sum() / sizes.sum() / math.log(2))
-    return Figure(value=interval.difference, low=interval.low, high=interval.high)
+    """Of each block's loss, or of each block's difference in loss: the interval that `explain` shows."""
+    mean = float(nats.sum() / sizes.sum())
+    value = mean / math.log(2)
+    found = noise.compare(_CONTRACT, _as_result(nats, sizes), _as_result(mean * sizes, sizes))
+    if len(sizes) < MIN_BLOCKS or not isinstance(found, noise.Difference):
+        return Figure(value=value)
+    below, above = found.interval()
+    return Figure(value=value, low=value + below, high=value + above)
 
 
 def _as_result(nats: Doubles, sizes: Doubles) -> ChallengeResult:
