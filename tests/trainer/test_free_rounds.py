@@ -84,4 +84,4 @@ def test_the_rate_rises_holds_and_falls_and_the_average_never_stops_following(pa
     ages = torch.tensor([1, 32, pace.peak_steps, 4 * pace.peak_steps, 1e6 * pace.peak_steps])
     assert pace.rate(ages).tolist() == pytest.approx([1 / 32, 1, 1, 1 / 2, 1e-3])
     first, *_, oldest = pace.averaging(ages).tolist()
-    assert (first, oldest) == pytest.approx((1, 1 / (4 * pace.peak_steps)))
+    assert (first, oldest) == pytest.approx((1, 1 / 1024))

@@ -4,18 +4,19 @@ Neither depends on where a round ends, so many short rounds train the model that
 removes the noise that cooling down would remove, and leaves the raw weights free to go on.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 from torch import Tensor
 
-# From a coarse search on DNA and English, at widths from 32 to 96.
+# From a coarse search on DNA and English, at widths of 32 and 96, and 128 to 2,048 bytes a step.
 _WARM_UP_STEPS = 32
-_FEWEST_PEAK_STEPS = 256
-_PEAK_BYTES_PER_PARAMETER = 3.5
+_FEWEST_PEAK_STEPS = 64
+_PEAK_SCALE = 1100
 _AGE_OVER_WINDOW = 17
-# In peaks. Without a limit, an old lineage's checkpoint would take ever longer to show new data.
-_LONGEST_WINDOW = 4
+# In steps. Without a limit, an old lineage's checkpoint would take ever longer to show new data.
+_LONGEST_WINDOW = 1024
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Pace:
 
     @classmethod
     def of(cls, parameters: int, step_bytes: int) -> Self:
-        return cls(max(_FEWEST_PEAK_STEPS, _PEAK_BYTES_PER_PARAMETER * parameters / step_bytes))
+        """A larger batch bears the full rate for longer, and a larger model for less long."""
+        return cls(max(_FEWEST_PEAK_STEPS, _PEAK_SCALE * math.sqrt(step_bytes / parameters)))
 
     def rate(self, age: Tensor) -> Tensor:
         """The share of the learning rate that step number `age` uses, counting from 1."""
@@ -33,4 +35,4 @@ class Pace:
     def averaging(self, age: Tensor) -> Tensor:
         """How far that step moves the average toward the raw weights."""
         window = 1 + (age - 1) / _AGE_OVER_WINDOW
-        return window.clamp(max=_LONGEST_WINDOW * self.peak_steps).reciprocal()
+        return window.clamp(max=_LONGEST_WINDOW).reciprocal()
