@@ -75,10 +75,9 @@ def test_dropout_makes_the_training_loss_worse_for_the_same_weights_and_data(job
 
 @pytest.mark.parametrize("scalars", [{"adaptiveSampling": 1}, {"curriculumTemperature": 0.25}])
 def test_sampling_scalars_move_bytes_between_real_sources_and_none_to_synthetic_ones(job, scalars):
-    weights = (8, 5, 7) if "curriculumTemperature" in scalars else (4, 9, 7)
     neutral = {"adaptiveSampling": 0, "curriculumTemperature": 1}
     plain, moved = (
-        result_in(job(steps=200, weights=weights, **settings).train().outputs)["drawn"]
+        result_in(job(steps=200, weights=(4, 9, 7), **settings).train().outputs)["drawn"]
         for settings in (neutral, neutral | scalars)
     )
     assert abs(moved["hard"] / plain["hard"] - 1) > 0.1
