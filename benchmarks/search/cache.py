@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.search.setting import STARTS, Bench, Outcome
-from dogma_model import checkpoint
 from dogma_protocol.records import canonical, digest_of, hex_of
 from dogma_protocol.workload import code_revision
 
@@ -14,10 +13,10 @@ _SAMPLE_STEPS = 16
 class Cache:
     def __init__(self, folder: Path, bench: Bench) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        # A few steps stand for the corpus, the model's code and the libraries: a change there changes the weights.
-        sample = bench.train(STARTS["good"], _SAMPLE_STEPS, seed=0) / "checkpoint" / checkpoint.WEIGHTS
+        # A few steps stand for the corpus, the model, the scoring and the libraries: a change there shows here.
+        sample = bench.perplexity(bench.train(STARTS["good"], _SAMPLE_STEPS, seed=0), "validation")
         self._folder = folder
-        self._setting = [code_revision("dogma_trainer"), digest_of(sample.read_bytes()), bench.size.to_json()]
+        self._setting = [code_revision("dogma_trainer"), sample, bench.size.to_json()]
 
     def get(self, measure: Callable[[], Outcome], *key: object) -> Outcome:
         path = self._folder / f"{hex_of(digest_of(canonical([self._setting, key])))}.json"
