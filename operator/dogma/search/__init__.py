@@ -1,0 +1,1 @@
+"""Which parent to go on from, and which mutation to give it."""

@@ -1,0 +1,238 @@
+"""Which bounded scalar to try next, and which move a round takes.
+
+Before a round, its parent is trained briefly once with no change (the control) and once for each move (a trial), all
+on the same batches. Their models are thrown away. The round takes the move that won, if any did, so every trial and
+every round differs from the parent in one scalar at most.
+
+No scalar is known by its name. The one whose bounds are the most powers of ten apart is treated as a learning rate.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from dogma.api.cycle import Bounds
+from dogma.api.rounds import Mutation
+from dogma_protocol.records import Json, Record
+
+TRIAL_SHARE = Fraction(1, 8)  # Of a round's budget, for one trial of the built-in trainer.
+_ALL_TRIALS_SHARE = Fraction(1, 4)
+_SCRATCH_LENGTH = 4  # A shorter trial from scratch would end within its warm-up.
+_REVISIT_ROUNDS = 16
+
+_LARGEST_STEP = 4.0
+_STEPS_ACROSS_BOUNDS = 4
+_MOST_HALVINGS = 2
+_MOST_REPEATS = 6
+_SWITCHING_OFF = 1.5  # A step toward zero is raised to this power, since no step is too far.
+_RATE_FALLING = 0.5
+
+# A move wins if it gains this share of what the training gained anyway.
+_MARGIN = 0.1
+# A lower rate sheds noise once and then learns less for ever, and a short trial sees only the first.
+_RATE_FALLING_MARGIN = 0.25
+# The older the model, the less a short trial says about the long run.
+_REVISIT_MARGIN = 0.5
+
+
+class Trial(Record):
+    mutation: Mutation
+    gain: float | None = None  # Over the control, on the validation split. None if it failed.
+    progress: float = 0  # The control's gain over the parent.
+
+
+class Habit(Record):
+    """What is remembered of one scalar."""
+
+    visits: int = 0  # Each halves its step.
+    rises: bool | None = None  # The direction to try first.
+    due: int = 0  # The round of its next visit.
+
+
+class Memory(Record):
+    """The search of one lineage. Its size depends on the number of scalars alone."""
+
+    from_scratch: bool = False  # Whether the present round has no parent.
+    rounds: int = 0
+    spent: int = 0  # Trial budgets, the controls' among them.
+    early_progress: float = 0  # The control's, at the latest first visit.
+    habits: dict[str, Habit] = {}
+    trials: list[Trial] = []  # Of the present round.
+
+    @property
+    def trial_length(self) -> int:
+        """How many trial budgets each trial of the present round takes, and its control."""
+        return _SCRATCH_LENGTH if self.from_scratch else 1
+
+
+def allowance(rounds: int, trial_share: Fraction = TRIAL_SHARE) -> int:
+    """How many trial budgets fit into a quarter of the budget of `rounds` rounds."""
+    return math.floor(rounds * _ALL_TRIALS_SHARE / trial_share)
+
+
+def next_moves(
+    memory: Memory, values: Json, bounds: Mapping[str, Bounds], allowed: int, parallelism: int = 1
+) -> list[Mutation]:
+    """The trials to run now, side by side; none once the round may start. `allowed` is the `allowance`."""
+    visits = _visits(memory, values, bounds)
+    if leader := _leader(visits):
+        visits = [leader]
+    room = (allowed - memory.spent) // memory.trial_length - (not memory.trials)
+    return [visit.next for visit in visits if visit.next][: max(0, min(room, parallelism))]
+
+
+def after_trial(memory: Memory, mutation: Mutation, gain: float | None, progress: float = 0) -> Memory:
+    """Gains are positive when good, in any unit. A round's first trial also pays for the control."""
+    if any(trial.mutation == mutation for trial in memory.trials):
+        return memory
+    trial = Trial(
+        mutation=mutation,
+        gain=gain if gain is not None and math.isfinite(gain) else None,
+        progress=progress if math.isfinite(progress) else 0,
+    )
+    spent = memory.spent + memory.trial_length * (1 if memory.trials else 2)
+    return memory.replace(spent=spent, trials=[*memory.trials, trial])
+
+
+def start_round(memory: Memory, values: Json, bounds: Mapping[str, Bounds]) -> tuple[Trial | None, Memory]:
+    """The trial whose mutation this round takes, and the memory for the next round."""
+    visits = _visits(memory, values, bounds)
+    leader = _leader(visits)
+    habits = {name: habit for name, habit in memory.habits.items() if name in bounds}
+    # Scalars fall due together, so that they share a control.
+    due = (memory.rounds // _REVISIT_ROUNDS + 1) * _REVISIT_ROUNDS
+    for visit in [] if _is_root(memory) else visits:
+        if visit.best and (visit is not leader or visit.still_winning):
+            habits[visit.name] = visit.habit.replace(rises=visit.rises)
+        elif not visit.next:
+            habits[visit.name] = Habit(visits=visit.habit.visits + 1, rises=not visit.rises, due=due)
+    first_visits = {visit.name for visit in visits if not visit.habit.visits}
+    early = next(
+        (t.progress for t in memory.trials if t.mutation.parameter in first_visits), memory.early_progress
+    )
+    following = Memory(rounds=memory.rounds + 1, spent=memory.spent, early_progress=early, habits=habits)
+    return leader.best if leader else None, following
+
+
+@dataclass
+class _Visit:
+    """One scalar's search within a round, as far as the round's trials have taken it."""
+
+    name: str
+    value: float
+    bounds: Bounds
+    habit: Habit
+    is_rate: bool
+    memory: Memory
+    rises: bool
+    next: Mutation | None = None
+    best: Trial | None = None  # Only once a move has won.
+    still_winning: bool = False
+
+    def follow(self) -> None:
+        if self._walk() and not self.memory.from_scratch:
+            self.rises = not self.rises
+            self._walk()
+
+    def _walk(self) -> bool:
+        """Repeats a move while it wins. Returns whether the other direction is worth trying."""
+        moves, reached = self._moves(), 0.0
+        for move in moves:
+            trial = next((trial for trial in self.memory.trials if trial.mutation == move), None)
+            if trial is None:
+                self.next = move
+                return False
+            gain = -math.inf if trial.gain is None else trial.gain - reached
+            progress = abs(trial.progress + reached)
+            self.still_winning = gain > self._bar(progress)
+            if not self.still_winning:
+                if self.best and gain > 0 and not self.is_rate:
+                    self.best = trial
+                return not self.best and not self.habit.visits and gain < -_MARGIN * progress
+            self.best, reached = trial, reached + gain
+        return not moves
+
+    def _bar(self, progress: float) -> float:
+        """The gain that a move must exceed."""
+        if self.memory.from_scratch:
+            # There is no parent to measure progress from, and no taste for a low rate.
+            return 0
+        if self.habit.visits:
+            # An old model's progress in one trial is mostly noise, and may happen to be nothing.
+            return _REVISIT_MARGIN * max(progress, abs(self.memory.early_progress) * self._shrinkage)
+        return progress * (_RATE_FALLING_MARGIN if self.is_rate and not self.rises else _MARGIN)
+
+    @property
+    def _shrinkage(self) -> float:
+        return 0.5 ** min(self.habit.visits, _MOST_HALVINGS)
+
+    def _moves(self) -> list[Mutation]:
+        """Ever further in the present direction, and never one that changes nothing."""
+        limits, moves = self.bounds, dict[float, Mutation]()
+        for factor in self._factors():
+            value = min(max(float(f"{self.value * factor:.12g}"), limits.min), limits.max)
+            if limits.integer:
+                value = math.ceil(value) if value > self.value else math.floor(value)
+            if value != self.value and value not in moves:
+                moves[value] = Mutation(
+                    kind="scalar",
+                    parameter=self.name,
+                    factor=factor,
+                    min=limits.min,
+                    max=limits.max,
+                    parent_value=self.value,
+                    value=value,
+                )
+        return list(moves.values())
+
+    def _factors(self) -> list[float]:
+        """Only a first visit compounds its steps, and never the user's own. Others repeat in the next round."""
+        visits = self.habit.visits
+        if "factors" in self.bounds.model_fields_set and self.bounds.factors:
+            given = [factor for factor in self.bounds.factors if factor != 1 and (factor > 1) == self.rises]
+            return sorted(given, reverse=self.rises)[: visits + 1][-1:]
+        fall = _RATE_FALLING if self.is_rate else _SWITCHING_OFF if _holds_zero(self.bounds) else 1
+        power = (1 if self.rises else -fall) * self._shrinkage
+        step = min(_LARGEST_STEP, _span(self.bounds) ** (1 / _STEPS_ACROSS_BOUNDS)) ** power
+        return [float(f"{step ** (times + 1):.4g}") for times in range(1 if visits else _MOST_REPEATS)]
+
+
+def _visits(memory: Memory, values: Json, bounds: Mapping[str, Bounds]) -> list[_Visit]:
+    """Of the scalars that are due: the least visited first, then the rate, then those that can be zero."""
+    numbers = {name: values[name] for name in sorted(bounds) if type(values.get(name)) in (int, float)}
+    never_zero = [name for name in numbers if not _holds_zero(bounds[name])]
+    rates = [name for name in never_zero if not bounds[name].integer]
+    rate = max(rates, key=lambda name: _span(bounds[name]), default=None)
+    visits = []
+    for name, value in numbers.items():
+        limits, habit = bounds[name], memory.habits.get(name, Habit())
+        is_low = name in never_zero and value * value < limits.min * limits.max
+        if _is_root(memory):
+            # Too high a rate does lasting harm in the very first steps. Any other mistake can be put right later.
+            is_due, rises = name == rate and not is_low, False
+        else:
+            is_due, rises = habit.due <= memory.rounds, is_low if habit.rises is None else habit.rises
+        if is_due:
+            visits.append(_Visit(name, value, limits, habit, name == rate, memory, rises))
+            visits[-1].follow()
+    return sorted(visits, key=lambda visit: (visit.habit.visits, not visit.is_rate, visit.name in never_zero))
+
+
+def _leader(visits: Sequence[_Visit]) -> _Visit | None:
+    gains = [(visit.best.gain or 0, visit) for visit in visits if visit.best]
+    return max(gains, key=lambda pair: pair[0])[1] if gains else None
+
+
+def _is_root(memory: Memory) -> bool:
+    return memory.from_scratch and not memory.rounds
+
+
+def _holds_zero(bounds: Bounds) -> bool:
+    return bounds.min <= 0 <= bounds.max
+
+
+def _span(bounds: Bounds) -> float:
+    """The ratio of the bounds."""
+    low, high = sorted([abs(bounds.min), abs(bounds.max)])
+    return math.inf if _holds_zero(bounds) else high / low
