@@ -143,6 +143,12 @@ def test_a_perplexity_is_e_to_the_mean_of_its_scores_or_else_their_mean():
     assert of_values.standard_error == pytest.approx(of_logs.standard_error, rel=0.02)
 
 
+@pytest.mark.parametrize("count", [300, 6007, 100_003])
+def test_any_number_of_independent_scores_has_the_textbook_standard_error(count):
+    found = compare(LOSS, scored(testLoss=noisy(count)), scored(testLoss=np.zeros(count)))
+    assert found.standard_error == pytest.approx(count**-0.5, rel=0.12)
+
+
 def test_a_difference_between_sources_is_noise_only_if_they_are_not_told_apart():
     sizes, gains = np.ones(200), np.repeat([0, 5], 100) + noisy(200) / 10
 

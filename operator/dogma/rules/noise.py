@@ -30,6 +30,7 @@ _AGREEMENT = 1e-4
 _LARGEST_LOG = 250
 _SMALLEST_STRATUM = 5
 _COSINES = 256
+_LONGEST_SERIES = 4096  # Beyond it neighbours are added first, which the slowest cosines hardly notice.
 # A sample shows too little of its skew just when it flatters: when the rare bad block is missing from it.
 _SKEW_FACTOR, _LARGEST_SKEW = 3, 0.25
 _SPLITS = ("test", "validation")
@@ -278,12 +279,13 @@ def _noise_of_series(residuals: Doubles, count: float) -> _Noise:
     """
     import numpy as np
 
-    length, scale = len(residuals), float(abs(residuals).max())
+    length, scale = min(len(residuals), _LONGEST_SERIES), float(abs(residuals).max())
     if not scale:
         return _Noise(0, 1)
     series = residuals / scale
     turns, flatteners, priors = _spectra(length)
-    powers = (np.fft.rfft(series, 2 * length)[1 : len(turns) + 1] * turns).real ** 2
+    runs = np.add.reduceat(series, np.arange(length) * len(series) // length)
+    powers = (np.fft.rfft(runs, 2 * length)[1 : len(turns) + 1] * turns).real ** 2
     heights = np.log(flatteners @ powers + 1e-30)
     fits = priors - len(turns) / 2 * heights
     weights = np.exp(fits - fits.max())
