@@ -135,6 +135,21 @@ def test_side_by_side_trials_take_fewer_waves_and_a_second_winner_gets_the_next_
     assert len(together.waves) < len(alone.waves)
 
 
+def test_the_round_takes_the_largest_gain_and_not_the_first():
+    lineage = Lineage(START, THREE, peak_at(alpha=0.0003, noise=0.12, heat=0.3))
+    lineage.round()
+    assert lineage.values == START | {"heat": 0.25}
+
+
+def test_a_scalar_that_showed_nothing_beside_a_wrong_rate_is_tried_again():
+    def score(values):
+        return peak_at(alpha=0.005)(values) - 10 * values["noise"] * (values["alpha"] > 0.001)
+
+    lineage = Lineage(START, THREE, score, parallelism=3)
+    lineage.rounds(2)
+    assert lineage.values["noise"] < 0.1
+
+
 def test_a_result_that_is_reported_twice_counts_once():
     [move] = next_moves(Memory(), START, THREE, 10)
     once = after_trial(Memory(), move, 1.0)

@@ -77,7 +77,9 @@ def next_moves(
     """The trials to run now, side by side; none once the round may start. `allowed` is the `allowance`."""
     visits = _visits(memory, values, bounds)
     if leader := _leader(visits):
-        visits = [leader]
+        # The first to win may not be the best, so the others have their say, unless the rate is to change.
+        undecided = [visit for visit in visits if visit.next and not visit.best and not leader.is_rate]
+        visits = undecided or [leader]
     room = (allowed - memory.spent) // memory.trial_length - (not memory.trials)
     return [visit.next for visit in visits if visit.next][: max(0, min(room, parallelism))]
 
@@ -102,7 +104,9 @@ def start_round(memory: Memory, values: Json, bounds: Mapping[str, Bounds]) -> t
     habits = {name: habit for name, habit in memory.habits.items() if name in bounds}
     # Scalars fall due together, so that they share a control.
     due = (memory.rounds // _REVISIT_ROUNDS + 1) * _REVISIT_ROUNDS
-    for visit in [] if _is_root(memory) else visits:
+    # What was learnt of the others at a wrong rate is not kept.
+    kept = [] if _is_root(memory) else [leader] if leader and leader.is_rate else visits
+    for visit in kept:
         if visit.best and (visit is not leader or visit.still_winning):
             habits[visit.name] = visit.habit.replace(rises=visit.rises)
         elif not visit.next:
