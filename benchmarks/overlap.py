@@ -11,12 +11,14 @@ import random
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 import click
 
 from benchmarks import overlap_inputs as inputs
+from benchmarks import overlap_rows
 from benchmarks import overlap_tools as tools
 from benchmarks.overlap_inputs import numbered, sequences, write_fasta
 from benchmarks.overlap_tools import Run, Search
@@ -39,6 +41,7 @@ PAIRS = {
     "human, macaque": ("human_hg38_chr16_softmasked.fa.gz", "macaque_rheMac3_softmasked_N.fa.gz"),
 }
 _REPEATS = 2
+_COPIED_ROWS = 100
 _LONG_ENOUGH_SECONDS = 1  # Below this a ratio compares start-up, which blastn wins. The table still shows it.
 
 
@@ -108,7 +111,7 @@ def scaling(data: Path, work: Path) -> Iterator[Target]:
 def gigabase(data: Path, work: Path) -> Iterator[Target]:
     inputs.write_chromosomes(work / "large.fa", 10**9)
     sources: list[dict[str, object]] = [
-        {"name": "random", "path": "large.fa", "provenance": "synthetic"},
+        {"name": "random", "path": "large.fa", "provenance": "real"},
         {
             "name": "bacteria",
             "path": [str(data / "genomes" / b) for b in inputs.BACTERIA],
@@ -116,23 +119,10 @@ def gigabase(data: Path, work: Path) -> Iterator[Target]:
         },
     ]
     sources = [source | {"kind": "dna", "origin": "benchmark"} for source in sources]
-    (work / "corpus.yaml").write_text(json.dumps({"name": "large", "version": "1", "sources": sources}))
-    built = tools.run(
-        work, tools.DOGMA, "data", "build", work / "corpus.yaml", "--store", work / "store", "-o", "json"
-    )
+    built = _build(work, "large", sources)
     (work / "large.fa").unlink()
 
-    store = open_store(str(work / "store"))
-    corpus = corpora.load(store, corpora.require(store, "large:1").digest)
-    trees.fetch(store, corpus.train, work / "in" / "data")
-    trees.fetch(store, corpus.held_out, work / "in" / "heldout")
-    shutil.rmtree(work / "store")
-    request = AuditRequest(detector="homology", version=DETECTOR_VERSIONS["homology"], prompts=PROMPTS)
-    (work / "in" / "request.json").write_bytes(request.to_bytes())
-    folders = {"DOGMA_IN": str(work / "in"), "DOGMA_OUT": str(work)}
-    audited = tools.run(
-        work, "env", *map("=".join, folders.items()), sys.executable, "-m", "dogma_corpus.audit"
-    )
+    audited = _audit(work, "large:1", "large:1")
     print("A corpus of 1 Gbp of random bases and the five bacteria, with the default split:")
     _table(["step", "s", "peak MB"], [["build", *_cost(built)], ["audit", *_cost(audited)]])
     cut = next(r for r in json.loads(built.output)["sources"][0]["removed"] if r["split"] == "train")
@@ -141,8 +131,79 @@ def gigabase(data: Path, work: Path) -> Iterator[Target]:
     yield "1 Gbp: passes its audit", json.loads((work / "result.json").read_text())["count"] == 0
 
 
+def uneven(data: Path, work: Path) -> Iterator[Target]:
+    """Unrelated random bases for the time. Then the same with planted copies, for what is found."""
+    rows, targets = [], []
+    for percent in (50, 80, 90):
+        weights, seconds = inputs.composition(percent), []
+        for size in (200_000, 2_000_000, 20_000_000):
+            train = write_fasta(work / "train.fa", [("r", inputs.random_bases(1, size, weights))])
+            held_out = write_fasta(work / "queries.fa", [("q", inputs.random_bases(2, size // 10, weights))])
+            seconds.append(
+                tools.run(work, tools.DOGMA, "data", "overlap", train, held_out, allowed=1).cpu_seconds
+            )
+        genome = inputs.random_bases(1, 2_000_000, weights)
+        train = write_fasta(work / "train.fa", [("r", genome)])
+        queries = write_fasta(work / "queries.fa", inputs.planted([genome], PLANTED_SEED, weights))
+        found = [name.partition("_")[0] for name in tools.dogma(work, train, queries).found]
+        recalls = [
+            f"{found.count(str(identity)) / inputs.PLANTED_EACH:.1%}" for identity in inputs.IDENTITIES
+        ]
+        rows.append([f"{percent}%", *(f"{s:.1f}" for s in seconds), *recalls, found.count("shuffled")])
+        targets.append(
+            (
+                f"{percent}% A+T: ten times both sides, at most 12 times the time",
+                seconds[1] <= 12 * seconds[0],
+            )
+        )
+    print("CPU seconds against a tenth as much held out, and copies found in 2 Mbp:")
+    found_at = (f"found at {identity}%" for identity in inputs.IDENTITIES)
+    _table(["A+T", "0.2 Mbp", "2 Mbp", "20 Mbp", *found_at, "shuffled flagged"], rows)
+    yield from targets
+
+
+def rows(data: Path, work: Path) -> Iterator[Target]:
+    table, targets = [], []
+    for kind in overlap_rows.WRITERS:
+        held_out = overlap_rows.write(work / f"test.{kind}", overlap_rows.tickets(1, 100_000))
+        copies = islice(overlap_rows.tickets(1, 100_000), 0, None, 100_000 // _COPIED_ROWS)
+        train = overlap_rows.write(
+            work / f"train.{kind}", chain(overlap_rows.tickets(2, 10**6 - _COPIED_ROWS), copies)
+        )
+        compared = tools.run(work, tools.DOGMA, "data", "overlap", train, held_out, "-o", "json", allowed=1)
+        sources = [
+            {"name": split, "path": path.name, "kind": "files", "provenance": "synthetic", "split": split}
+            for split, path in (("train", train), ("test", held_out))
+        ]
+        built = _build(work, "both", sources)
+        for source in sources:
+            _build(work, source["name"], [source])
+        audited = _audit(work, "train:1", "test:1")
+        counts = json.loads(compared.output)["count"], json.loads((work / "result.json").read_text())["count"]
+        table.append(
+            [
+                kind,
+                counts[1],
+                f"{audited.seconds:.1f}",
+                *(each for done in (audited, compared, built) for each in _cpu_cost(done)),
+            ]
+        )
+        targets += [
+            (f"{kind}: the copied rows are found, and no other", set(counts) == {_COPIED_ROWS}),
+            (f"{kind}: audited in under 30 s and 1 GB", audited.seconds < 30 and audited.megabytes < 950),
+        ]
+        train.unlink()
+        shutil.rmtree(work / "in")
+    print(f"A million rows against 100,000, of which {_COPIED_ROWS} are among them:")
+    _table(
+        ["format", "found", "audit s", "CPU s", "MB", "`data overlap` CPU s", "MB", "build CPU s", "MB"],
+        table,
+    )
+    yield from targets
+
+
 PARTS: dict[str, Callable[[Path, Path], Iterator[Target]]] = {
-    part.__name__: part for part in (planted, real, scaling, gigabase)
+    part.__name__: part for part in (planted, real, scaling, gigabase, uneven, rows)
 }
 
 
@@ -150,7 +211,8 @@ PARTS: dict[str, Callable[[Path, Path], Iterator[Target]]] = {
 @click.option("--data", required=True, type=click.Path(exists=True, resolve_path=True, path_type=Path))
 @click.option("--only", multiple=True, type=click.Choice(list(PARTS)), help="Default: every part.")
 def main(data: Path, only: Sequence[str]) -> None:
-    if missing := [tool for tool in ("blastn", "minimap2", "mmseqs") if not shutil.which(tool)]:
+    peers = ("blastn", "minimap2", "mmseqs") if {"planted", "real"} & set(only or PARTS) else ()
+    if missing := [tool for tool in peers if not shutil.which(tool)]:
         raise click.ClickException(f"Install {', '.join(missing)}.")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(tools.THREADS)])
     warm()
@@ -161,6 +223,25 @@ def main(data: Path, only: Sequence[str]) -> None:
     for name, met in targets:
         print("met   " if met else "MISSED", name)
     sys.exit(not all(met for _, met in targets))
+
+
+def _build(work: Path, name: str, sources: Sequence[Mapping[str, object]]) -> Run:
+    file = work / "corpus.yaml"
+    file.write_text(json.dumps({"name": name, "version": "1", "sources": sources}))
+    return tools.run(work, tools.DOGMA, "data", "build", file, "--store", work / "store", "-o", "json")
+
+
+def _audit(work: Path, train: str, held_out: str) -> Run:
+    """Runs the Job, which leaves its result in `work`, and deletes the store."""
+    store = open_store(str(work / "store"))
+    ours, theirs = (corpora.load(store, corpora.require(store, name).digest) for name in (train, held_out))
+    trees.fetch(store, ours.train, work / "in" / "data")
+    trees.fetch(store, theirs.held_out, work / "in" / "heldout")
+    shutil.rmtree(work / "store")
+    request = AuditRequest(detector="homology", version=DETECTOR_VERSIONS["homology"], prompts=PROMPTS)
+    (work / "in" / "request.json").write_bytes(request.to_bytes())
+    folders = f"DOGMA_IN={work / 'in'}", f"DOGMA_OUT={work}"
+    return tools.run(work, "env", *folders, sys.executable, "-m", "dogma_corpus.audit")
 
 
 def _bacteria(data: Path) -> list[bytes]:
@@ -195,6 +276,10 @@ def _half_the_time(name: str, ours: Search, blast: Search) -> Target:
 
 def _cost(done: Run) -> list[str]:
     return [f"{done.seconds:.1f}", f"{done.megabytes:.0f}"]
+
+
+def _cpu_cost(done: Run) -> list[str]:
+    return [f"{done.cpu_seconds:.1f}", f"{done.megabytes:.0f}"]
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,7 +1,7 @@
 """The overlap benchmark's inputs: planted homologs, windows of real genomes, and a large corpus."""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +53,9 @@ def mutate(bases: bytes, identity: float, rng: random.Random) -> bytes:
     return bytes(edited)
 
 
-def planted(genomes: list[bytes], seed: int) -> Iterator[tuple[str, bytes]]:
+def planted(
+    genomes: list[bytes], seed: int, flank_odds: Sequence[float] | None = None
+) -> Iterator[tuple[str, bytes]]:
     """Random queries, each hiding a mutated or shuffled copy from either strand. The name says which."""
     rng = random.Random(seed)
     weights = [max(len(genome) - COPY, 0) for genome in genomes]
@@ -65,9 +67,18 @@ def planted(genomes: list[bytes], seed: int) -> Iterator[tuple[str, bytes]]:
         copy = bytes(rng.sample(copy, COPY)) if label == "shuffled" else mutate(copy, int(label) / 100, rng)
         if rng.random() < 0.5:
             copy = copy.translate(_COMPLEMENT)[::-1]
-        flanks = bytes(rng.choices(b"ACGT", k=QUERY - len(copy)))
+        flanks = bytes(rng.choices(b"ACGT", flank_odds, k=QUERY - len(copy)))
         cut = rng.randrange(len(flanks))
         yield f"{label}_{number}", flanks[:cut] + copy + flanks[cut:]
+
+
+def composition(percent: int) -> list[float]:
+    """The odds of A, C, G and T, where A and T are that share of the bases."""
+    return [share / 200 for share in (percent, 100 - percent, 100 - percent, percent)]
+
+
+def random_bases(seed: int, size: int, odds: Sequence[float]) -> bytes:
+    return np.random.default_rng(seed).choice(np.frombuffer(b"ACGT", np.uint8), size, p=odds).tobytes()
 
 
 def windows(genomes: list[bytes], most: int = 5000) -> list[bytes]:

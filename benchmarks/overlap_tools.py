@@ -14,7 +14,8 @@ DOGMA = str(Path(sys.executable).with_name("dogma"))
 _MEASURE = """
 import resource, subprocess, sys
 code = subprocess.call(sys.argv[2:])
-open(sys.argv[1], "w").write(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+open(sys.argv[1], "w").write(f"{used.ru_maxrss} {used.ru_utime + used.ru_stime}")
 sys.exit(code)
 """
 
@@ -24,6 +25,7 @@ class Run:
     seconds: float
     megabytes: float
     output: str
+    cpu_seconds: float
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ def run(work: Path, *command: str | Path, allowed: int = 0) -> Run:
     done = subprocess.run(measured, capture_output=True, text=True, check=False)
     if done.returncode not in (0, allowed):
         raise SystemExit(f"{command[0]} failed:\n{done.stderr[-2000:]}")
-    return Run(time.perf_counter() - started, int((work / "peak").read_text()) / 1024, done.stdout)
+    kilobytes, cpu_seconds = map(float, (work / "peak").read_text().split())
+    return Run(time.perf_counter() - started, kilobytes / 1024, done.stdout, cpu_seconds)
 
 
 def dogma(work: Path, train: Path, queries: Path, *options: str) -> Search:

@@ -1,13 +1,15 @@
 """The audit Job: does `IN/data/` overlap `IN/heldout/` or a probe's prompt?"""
 
+import gc
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from dogma_corpus.holdings import Holdings, files_below
+from dogma_corpus.holdings import Holdings, files_of
 from dogma_corpus.overlap.detectors import thresholds
 from dogma_corpus.overlap.homology import significant_score
 from dogma_corpus.pieces import read_pieces
+from dogma_corpus.rows import search
 from dogma_corpus.shards import read_index
 from dogma_corpus.staging import size_of
 from dogma_corpus.suite import stored
@@ -46,15 +48,19 @@ def audit(
     return AuditResult(
         detector=request.detector,
         version=version,
-        thresholds=thresholds(request.detector, min_score),
+        thresholds=thresholds(request.detector, min_score) | search.THRESHOLDS,
         count=count,
         overlaps=shown,
+        whole_files=holdings.opaque_files,
+        whole_training_files=sum(
+            len(files_of(data, s).opaque) for s in read_index(data).sources if s.kind == "files"
+        ),
     )
 
 
 def _size(split: Path) -> int:
     return sum(
-        sum(map(size_of, files_below(split / source.name, source.name)))
+        sum(map(size_of, files_of(split, source).files))
         if source.kind == "files"
         else (split / source.name / "symbols.bin").stat().st_size
         for source in read_index(split).sources
@@ -65,9 +71,9 @@ def _search(data: Path, holdings: Holdings) -> Iterator[tuple[int, int, list[Ove
     """For each stretch of the training data: its size, its number of findings, and the first of them."""
     for source in read_index(data).sources:
         if source.kind == "files":
-            for file in files_below(data / source.name, source.name):
-                overlaps = [overlap] if (overlap := holdings.in_file(file)) else []
-                yield size_of(file), len(overlaps), overlaps
+            files = files_of(data, source)
+            leaks = holdings.in_files(files)
+            yield sum(map(size_of, files.files)), leaks.count, leaks.first(OVERLAPS_SHOWN)
             continue
         for batch, findings in holdings.in_pieces(read_pieces(data / source.name, f"{source.name}/")):
             size = sum(len(piece.symbols) for piece in batch)
@@ -75,6 +81,7 @@ def _search(data: Path, holdings: Holdings) -> Iterator[tuple[int, int, list[Ove
 
 
 def _work(folders: workload.Folders) -> None:
+    gc.set_threshold(500_000)  # Rows come and go by the million, and hold no cycles.
     request = folders.request(AuditRequest)
     try:
         result = audit(request, folders.inputs / "data", folders.inputs / "heldout", folders.report_progress)

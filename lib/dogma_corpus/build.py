@@ -8,23 +8,25 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-from dogma_corpus import generated, inputs, spec, splitting
+from dogma_corpus import generated, inputs, sketching, spec, splitting, versions
 from dogma_corpus.formats import InputFile
 from dogma_corpus.holdings import Holdings
 from dogma_corpus.overlap.detectors import thresholds
 from dogma_corpus.pieces import Advance, Step, unobserved
 from dogma_corpus.report import BuildReport, Removal, SourceReport
+from dogma_corpus.rows import search
+from dogma_corpus.rows.tables import Files
 from dogma_corpus.scrubbing import Outcome, scrub_files, scrub_shard
 from dogma_corpus.shards import IndexedSource, write_index
-from dogma_corpus.staging import Staged, stage
+from dogma_corpus.staging import Staged, digest_of_file, stage
 from dogma_corpus.suite import stored
 from dogma_corpus.suite.building import SuiteBuild
-from dogma_protocol import blobs, corpora, trees
-from dogma_protocol.contract import DETECTOR_VERSIONS, RECURSIVE_V2
+from dogma_protocol import blobs, corpora, sketches, trees
+from dogma_protocol.contract import DETECTOR_VERSIONS, RECURSIVE_V2, Detector
 from dogma_protocol.corpora import Corpus, CorpusSource, Registration, Split, SuitePart
 from dogma_protocol.documents import Document, FieldPath
 from dogma_protocol.errors import BadInputError, DogmaError
-from dogma_protocol.records import digest_of
+from dogma_protocol.records import canonical, digest_of
 from dogma_protocol.store import Store
 
 PROMPTS = {probe.name: probe.prompt for probe in RECURSIVE_V2.probes if probe.prompt}
@@ -35,6 +37,7 @@ _FOLDERS: dict[Split, str] = {
     "sealed": "sealed",
     "train": "train",
 }
+_MANY_REPEATS = 10
 
 
 @dataclass(frozen=True)
@@ -63,11 +66,16 @@ class _Build:
         self._spec, self._document, self._store = declared, document, store
         self._scratch, self._step = scratch, step
         self._excluded: dict[str, str] = {}
-        self._opaque: dict[tuple[Split, str], list[InputFile]] = defaultdict(list)
+        self._files: dict[tuple[Split, str], list[InputFile]] = defaultdict(list)
         self._set_aside: dict[str, int] = {}
         self._outcomes: dict[str, dict[Split, Outcome]] = defaultdict(dict)
         self._warnings: list[str] = []
         self._suite: list[SuitePart] = []
+        self._suite_files: list[str] = []  # Their digests.
+        self._leaks: list[str] = []  # That this build prevents, and the first release did not.
+        self._detectors: list[Detector] = (
+            ["exact"] if declared.overlap_detector == "exact" else [*DETECTOR_VERSIONS]
+        )
 
     def run(self) -> Built:
         files = [self._find(("sources", n, "path"), s.path) for n, s in enumerate(self._spec.sources)]
@@ -89,7 +97,7 @@ class _Build:
             if split == "sealed":  # Decisions read the suite too, so from here on all gives way to it.
                 earlier |= stored.folders(self._scratch / "heldout")
             others, prompts = (earlier | foreign, PROMPTS) if split == "train" else (earlier, {})
-            self._scrub(sources, split, Holdings(others, [*DETECTOR_VERSIONS], prompts), advance)
+            self._scrub(sources, split, Holdings(others, self._detectors, prompts), advance)
             earlier[split] = self._scratch / folder
         self._step("Storing", None)
         return self._register(sources)
@@ -104,6 +112,8 @@ class _Build:
                 found |= {f.shown: f for f in inputs.find(pattern, self._document.file.parent, self._scratch)}
             except BadInputError as error:
                 raise self._refusal(field, error) from error
+        if field[0] == "suite":
+            self._suite_files += map(digest_of_file, found.values())
         return list(found.values())
 
     def _fetch_excluded(self) -> dict[str, Path]:
@@ -123,23 +133,48 @@ class _Build:
 
     def _split(self, sources: list[Staged]) -> None:
         fixed, drafts = self._spec.declared_splits(), self._scratch / "drafts"
+        never_held = self._never_held(sources, fixed)
+        fixed |= {
+            s.name: "train"
+            for s in self._spec.sources
+            if s.name in never_held and not (s.group or s.group_by)
+        }
         free = sorted((s for s in sources if s.spec.name not in fixed), key=lambda s: s.spec.name)
         total = sum(s.tally.symbols - s.tally.ambiguous for s in free if s.spec.kind != "files")
-        units, warnings = splitting.assign(free, self._spec.split, self._step("Splitting", total))
+        units, warnings = splitting.assign(free, self._spec.split, never_held, self._step("Splitting", total))
         self._warnings += warnings
+        self._leaks += [
+            f"the groups {a!a} and {b!a} are one" for a, b in splitting.group_spellings(free).items()
+        ]
         for source in sources:
             name = source.spec.name
             if source.spec.kind == "files":
                 splits = [fixed[name]] * len(source.files) if name in fixed else units[name].splits()
                 for file, split in zip(source.files, splits, strict=True):
-                    self._opaque[split, name].append(file)
+                    if split:
+                        self._files[split, name].append(file)
             elif name in fixed:
                 (drafts / fixed[name]).mkdir(parents=True, exist_ok=True)
                 source.folder.rename(drafts / fixed[name] / name)
             else:
                 splitting.route(units[name], drafts)
-                self._set_aside[name] = units[name].set_aside
                 shutil.rmtree(source.folder)
+        self._set_aside = {name: each.set_aside for name, each in units.items()}
+
+    def _never_held(self, sources: list[Staged], fixed: dict[str, Split]) -> set[str]:
+        """A model is judged on real data if there is any, and never on what it or its kin wrote."""
+        for number, source in enumerate(sources):
+            if source.is_sampled and fixed.get(source.spec.name, "train") != "train":
+                problem = f"{source.spec.name} was sampled from a model, so it cannot be held out. Set `split: train`."
+                raise self._refusal(("sources", number, "name"), BadInputError(problem))
+        has_real = any(source.spec.provenance == "real" for source in sources)
+        return {
+            source.spec.name
+            for source in sources
+            if source.spec.name not in fixed
+            and source.spec.provenance == "synthetic"
+            and (has_real or source.is_sampled)
+        }
 
     def _scrub(self, sources: list[Staged], split: Split, holdings: Holdings, advance: Advance) -> None:
         folder, index = self._scratch / _FOLDERS[split], []
@@ -149,13 +184,18 @@ class _Build:
             if draft.exists():
                 outcome = scrub_shard(draft, target, holdings, advance)
                 shutil.rmtree(draft)
-            elif files := self._opaque.get((split, source.name)):
-                outcome = scrub_files(files, target, holdings, advance)
+            elif files := self._files.get((split, source.name)):
+                beside = [file for (other, _), each in self._files.items() if other == split for file in each]
+                own = Files(files, source.fields or (), source.row_key or ())
+                outcome = scrub_files(own, beside, target, self._scratch, holdings)
+                advance(outcome.before)
+                if outcome.rows and split == "train":
+                    self._leaks.append(f"rows of {source.name} are held out too ({outcome.rows:,})")
             else:
                 continue
             self._outcomes[source.name][split] = outcome
             if outcome.after:
-                index.append(IndexedSource(name=source.name, kind=source.kind, provenance=source.provenance))
+                index.append(_indexed(source))
             else:
                 shutil.rmtree(target)
             self._warnings += _losses(source, split, outcome)
@@ -170,16 +210,52 @@ class _Build:
         corpus = self._corpus(listed, trees.digest_of_folder if taken else keep)
         if taken and taken.digest == digest_of(corpus.to_bytes()):
             self._corpus(listed, keep)  # Restores whatever has gone missing.
-        report = BuildReport(
-            detectors=DETECTOR_VERSIONS,
-            thresholds=thresholds("homology") | thresholds("exact"),
-            excluded=self._excluded,
-            sources=[self._account(source) for source in sources],
-            warnings=[*self._warnings, *_gaps(corpus)],
-        )
+        report = self._report(sources, corpus)
+        if (
+            taken
+            and taken.digest != digest_of(corpus.to_bytes())
+            and (kept := self._as_it_was(taken, corpus, report))
+        ):
+            return kept
         reported = digest_of(report.to_bytes()) if taken else blobs.put(self._store, report.to_bytes())
         registration = corpora.register(self._store, name, version, corpus, reported)
+        self._sketch(corpus.held_out, self._scratch / "heldout")
         return Built(registration, corpus, report)
+
+    def _report(self, sources: list[Staged], corpus: Corpus) -> BuildReport:
+        files = [[file.to_json() for file in source.reports] for source in sources]
+        return BuildReport(
+            detectors={detector: DETECTOR_VERSIONS[detector] for detector in self._detectors},
+            thresholds={k: v for each in self._detectors for k, v in thresholds(each).items()}
+            | search.THRESHOLDS,
+            excluded=self._excluded,
+            sources=[self._account(source) for source in sources],
+            warnings=[*self._warnings, *_gaps(corpus), *_repeats(corpus)],
+            input=digest_of(canonical([self._spec.identity(), files, self._suite_files, self._excluded])),
+        )
+
+    def _as_it_was(self, taken: Registration, corpus: Corpus, report: BuildReport) -> Built | None:
+        if not taken.report:
+            return None
+        old, told = (
+            corpora.load(self._store, taken.digest),
+            blobs.load(self._store, taken.report, BuildReport),
+        )
+        if not versions.is_same_input((old, told), (corpus, report), self._spec.declared_splits()):
+            return None
+        versions.require_no_leak(taken.reference, (old, told), (corpus, report), self._leaks)
+        if not sketches.is_stored(self._store, old.held_out):
+            trees.fetch(self._store, old.held_out, self._scratch / "registered")
+            self._sketch(old.held_out, self._scratch / "registered")
+        kept = (
+            f"{taken.reference} stays as an earlier release built it from these files. Built now, from corpus.yaml "
+            "as it stands, it would differ: for that, give it a new `version`."
+        )
+        return Built(taken, old, told.replace(warnings=[*told.warnings, kept]))
+
+    def _sketch(self, held_out: str, folder: Path) -> None:
+        if not sketches.is_stored(self._store, held_out):
+            sketches.put(self._store, held_out, sketching.smallest_hashes(folder / "test"))
 
     def _corpus(self, sources: list[CorpusSource], tree_of: Callable[[Path, str], str]) -> Corpus:
         sealed = any("sealed" in source.symbols for source in sources)
@@ -216,12 +292,20 @@ class _Build:
                     symbols=o.before - o.after,
                     of=o.before,
                     findings=o.findings,
+                    rows=o.rows,
                     overlaps=o.overlaps,
                 )
                 for split, o in self._outcomes[source.spec.name].items()
                 if o.findings
             ],
         )
+
+
+def _indexed(source: spec.SourceSpec) -> IndexedSource:
+    indexed = IndexedSource(name=source.name, kind=source.kind, provenance=source.provenance)
+    return (
+        indexed.replace(fields=source.fields, row_key=source.row_key) if source.kind == "files" else indexed
+    )
 
 
 def _losses(source: spec.SourceSpec, split: Split, outcome: Outcome) -> Iterator[str]:
@@ -243,7 +327,18 @@ def _losses(source: spec.SourceSpec, split: Split, outcome: Outcome) -> Iterator
             "Give related sources one `group`, or hold out unrelated data."
         )
     elif source.kind == "files":
-        yield f"Files of {source.name} were left out of {split}: {outcome.findings:,} (first, {example})."
+        what = "Rows" if outcome.rows else "Files"
+        yield f"{what} of {source.name} were left out of {split}: {outcome.findings:,} (first, {example})."
+
+
+def _repeats(corpus: Corpus) -> Iterator[str]:
+    size = sum(source.symbols["train"] for source in corpus.sources_in("train"))
+    for name, times in corpus.repeats(size).items():
+        if times >= _MANY_REPEATS:
+            yield (
+                f"The source {name} is small for its weight: training on {size:,} symbols, the size of the train "
+                f"split, goes through it {times:,.0f} times. Lower its `weight`, or add data."
+            )
 
 
 def _gaps(corpus: Corpus) -> Iterator[str]:
@@ -252,3 +347,8 @@ def _gaps(corpus: Corpus) -> Iterator[str]:
     held_out: tuple[Split, ...] = ("validation", "test")
     if missing := [split for split in held_out if not corpus.sources_in(split)]:
         yield f"This corpus has no {' or '.join(missing)} data. The built-in evaluator needs both splits."
+    elif kinds := {s.kind for s in corpus.sources_in("train")} - {s.kind for s in corpus.sources_in("test")}:
+        yield (
+            f"No `{min(kinds)}` source is in the test split, so no gate measures that kind. "
+            "Add one with `split: test`; a synthetic source is held out only that way."
+        )

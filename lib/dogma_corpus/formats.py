@@ -16,10 +16,17 @@ from dogma_corpus.pieces import MAX_PIECE
 from dogma_protocol.errors import BadInputError
 
 Format = Literal["fasta", "fastq", "genbank", "jsonl", "plain"]
+Codec = Literal["gz", "bz2", "xz", "zst"]
 SEQUENCE_FORMATS = ("fasta", "fastq", "genbank")
 MAX_LINE = 64 << 20
-_HEAD = 1 << 16
+HEAD = 1 << 16
 _BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+_CODECS: dict[bytes, Codec] = {
+    b"\x1f\x8b": "gz",
+    b"BZh": "bz2",
+    b"\xfd7zXZ": "xz",
+    b"\x28\xb5\x2f\xfd": "zst",
+}
 _SIGNS: dict[Format, str] = {
     "fasta": r"(?:[;#].*\n\s*)*>",
     "fastq": r"@.*\n(?:[A-Za-z.*-]*[ \t]*\n)+\+",
@@ -33,6 +40,7 @@ class InputFile:
     path: Path
     name: str  # Relative to the folder in which its pattern starts.
     shown: str
+    label: str = ""  # What a finding calls it.
 
     def refusal(self, problem: str, line: int | None = None) -> BadInputError:
         return BadInputError(f"{self.shown}{f':{line}' if line else ''}: {problem}")
@@ -67,6 +75,12 @@ def decompressed(file: InputFile) -> Iterator[BinaryIO]:
         if isinstance(error, EOFError | OSError) or re.search("zlib|lzma|zstd|isal", repr(type(error))):
             raise file.refusal(f"the archive is truncated or damaged ({error}). Fetch it again.") from error
         raise
+
+
+def codec_of(file: InputFile) -> Codec | None:
+    with file.path.open("rb") as raw:
+        start = raw.read(8)
+    return next((codec for sign, codec in _CODECS.items() if start.startswith(sign)), None)
 
 
 class Lines:
@@ -105,9 +119,9 @@ class Lines:
 def head(file: InputFile) -> str:
     with decompressed(file) as stream:
         lines = Lines(file, stream)
-        while (text := lines.read(_HEAD)).isspace():
+        while (text := lines.read(HEAD)).isspace():
             pass
-        return (text + lines.read(_HEAD)).lstrip()
+        return (text + lines.read(HEAD)).lstrip()
 
 
 def sniff(start: str) -> Format:
@@ -133,6 +147,11 @@ def parse(file: InputFile, layout: Format, fields: Sequence[str] = ()) -> Iterat
     }
     with decompressed(file) as stream:
         yield from parsers[layout](Lines(file, stream))
+
+
+def without_gaps(sequence: str) -> str:
+    """An alignment's gaps are no part of the molecule."""
+    return sequence.replace("-", "").replace(".", "").replace("~", "")
 
 
 def _first_word(title: str) -> str | None:
@@ -173,7 +192,9 @@ def _fastq(lines: Lines) -> Iterator[Part]:
     first = 1
     try:
         for title, sequence, _ in FastqGeneralIterator(lines):
-            yield Part(_first_word(title), first, sequence)
+            yield Part(
+                _first_word(title), first, sequence.replace(".", "N")
+            )  # In a read, a dot is a failed call.
             first = lines.number
     except ValueError as error:
         raise lines.file.refusal(f"broken FASTQ: {error} Repair it or fetch it again.", first) from error

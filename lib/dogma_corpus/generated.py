@@ -13,7 +13,11 @@ from dogma_protocol.store import CHUNK_BYTES, Store
 
 _PREFIX = "samples/"
 _MARK = re.compile(rb'dogmaCheckpoint\\?"\s{0,8}:\s{0,8}\\?"(sha256:[0-9a-f]{64})')
-_LONGEST_MARK = 128
+_LONGEST_MARK, _LONGEST_HEADER = 128, 1024
+_TRACED = re.compile(rb'"checkpoint"\s{0,8}:\s{0,8}"(sha256:[0-9a-f]{64})"')
+_OUTPUT = re.compile(rb'"output"\s{0,8}:\s{0,8}"')
+_TRACE_HEADER = re.compile(rb"(?=[^\n{]*\bcheckpoint\b)(?=[^\n{]*\boutput\b)[^\n{]*[,;\t]")
+_DIGEST = re.compile(rb"sha256:[0-9a-f]{64}")
 
 
 class Samples(Stored):
@@ -58,12 +62,20 @@ def known_samples(store: Store) -> dict[str, str]:
     return {mark: samples.checkpoint for samples in saved for mark in samples.fingerprints}
 
 
-def checkpoints_in(file: InputFile) -> set[str]:
-    """Searches the bytes, so that samples show wherever they stand, in a file of any format."""
-    found: set[str] = set()
+def checkpoints_in(file: InputFile, *, traces: bool = True) -> set[str]:
+    """Searches the bytes, so that samples show wherever they stand, in a file of any format.
+
+    A server's trace is a sample too if it kept the `output`, also once it has been made a table.
+    """
+    found: set[bytes] = set()
+    traced: set[bytes] = set()
     with decompressed(file) as stream:
-        tail = b""
+        tail, is_table, has_output = b"", False, False
         while chunk := stream.read(CHUNK_BYTES):
-            found.update(digest.decode() for digest in _MARK.findall(tail + chunk))
-            tail = chunk[-_LONGEST_MARK:]
-    return found
+            is_table |= not tail and bool(_TRACE_HEADER.match(chunk[:_LONGEST_HEADER]))
+            text, tail = tail + chunk, chunk[-_LONGEST_MARK:]
+            found.update(_MARK.findall(text))
+            if traces:
+                traced.update((_DIGEST if is_table else _TRACED).findall(text))
+                has_output = has_output or is_table or bool(_OUTPUT.search(text))
+    return {digest.decode() for digest in found | (traced if has_output else set())}

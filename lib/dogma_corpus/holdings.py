@@ -1,8 +1,8 @@
 """Everything that some data must not overlap: the contents of split folders, and prompts."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from dogma_corpus.formats import InputFile
@@ -10,30 +10,41 @@ from dogma_corpus.jit import in_parallel
 from dogma_corpus.overlap.detectors import Finding, Reference
 from dogma_corpus.overlap.homology import LOWEST_SCORE
 from dogma_corpus.pieces import Piece, batches, read_pieces
-from dogma_corpus.reading import Reader, guess_kind
-from dogma_corpus.shards import read_index
+from dogma_corpus.rows.passages import Passages
+from dogma_corpus.rows.search import HeldTable, Matches, search, whole_overlap
+from dogma_corpus.rows.tables import Files
+from dogma_corpus.shards import IndexedSource, read_index
 from dogma_corpus.staging import digest_of_file, size_of
 from dogma_corpus.suite.stored import read_cases
 from dogma_protocol.contract import Detector
-from dogma_protocol.errors import BadInputError
 from dogma_protocol.messages import Overlap
 
 
-def files_below(folder: Path, label: str) -> list[InputFile]:
+def files_of(split: Path, source: IndexedSource, prefix: str = "") -> Files:
+    folder, label = split / source.name, prefix + source.name
     paths = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
-    return [InputFile(path, name, f"{label}/{name}") for name, path in sorted(paths.items())]
+    files = [
+        InputFile(path, name, f"{label}/{name}", f"{label}/{name}") for name, path in sorted(paths.items())
+    ]
+    return Files(files, source.fields or (), source.row_key or ())
 
 
-def readable_pieces(file: InputFile) -> Iterator[Piece]:
-    """As much of an opaque file as reads as sequence or text."""
-    with suppress(BadInputError):
-        for piece, _ in Reader(guess_kind(file), fields=(), ids_by_line=True).pieces(file):
-            yield piece._replace(id=f"{file.shown}/{piece.id}")
+@dataclass
+class Leaks:
+    """What a source of files overlaps: row by row, and as copies of whole files that rows do not account for."""
+
+    rows: list[Matches]
+    copies: dict[InputFile, Overlap]
+
+    @property
+    def count(self) -> int:
+        return len(self.copies) + sum(len(matches.rows) for matches in self.rows)
+
+    def first(self, most: int) -> list[Overlap]:
+        return [*self.copies.values(), *(o for matches in self.rows for o in matches.overlaps(most))][:most]
 
 
 class Holdings:
-    """Two opaque files overlap only if they are equal: tables that share a header are no leak."""
-
     def __init__(
         self,
         splits: Mapping[str, Path],
@@ -44,34 +55,43 @@ class Holdings:
         self._detectors, self._min_score = detectors, min_score
         self._prompts = {f"probe/{name}": prompt for name, prompt in prompts.items()}
         self._shards: dict[str, Path] = {}
-        self._files: list[InputFile] = []
+        self._files: list[Files] = []
         for label, split in splits.items():
             self._prompts |= {f"{label}/{case.name}": case.prompt for case in read_cases(split)}
             for source in read_index(split).sources:
                 if source.kind == "files":
-                    self._files += files_below(split / source.name, f"{label}/{source.name}")
+                    self._files.append(files_of(split, source, f"{label}/"))
                 else:
                     self._shards[f"{label}/{source.name}/"] = split / source.name
+
+    @property
+    def opaque_files(self) -> int:
+        return sum(len(source.opaque) for source in self._files)
 
     def in_pieces(self, pieces: Iterable[Piece]) -> Iterator[tuple[list[Piece], list[Finding]]]:
         """Each batch of a `dna` or `text` source, with its findings."""
         references = self.references()
         return in_parallel(lambda batch: (batch, find(references, batch, self._min_score)), batches(pieces))
 
-    def in_file(self, file: InputFile) -> Overlap | None:
-        """The first overlap of an opaque file."""
-        if (size := size_of(file)) and (twin := self._by_digest.get(digest_of_file(file))):
-            whole = {"eval_start": 0, "eval_end": size, "train_start": 0, "train_end": size, "identity": 1.0}
-            return Overlap.model_validate({"eval_id": twin.shown, "train_id": file.shown, **whole})
+    def in_files(self, source: Files) -> Leaks:
+        passages = None
         if self._shards or self._prompts:
-            search = partial(self._declared.find, min_score=self._min_score)
-            for findings in in_parallel(search, batches(readable_pieces(file))):
-                if findings:
-                    return findings[0].to_overlap()
-        return None
+            passages = Passages(self._declared, self._prompts.values(), self._min_score)
+        searched = source.tables if passages or self._tables else []
+        rows = [search(table, self._tables, passages, self._min_score) for table in searched]
+        copies = {
+            file: whole_overlap((twin.label, size), (file.label, size))
+            for file in (source.files if self._files else ())
+            if (size := size_of(file)) and (twin := self._by_digest.get(digest_of_file(file)))
+        }
+        for matches in rows:
+            for file, found in matches.table.by_file(matches.rows):
+                if len(found) == matches.table.sizes[file]:
+                    copies.pop(file, None)
+        return Leaks([matches for matches in rows if matches.rows], copies)
 
     def references(self) -> list[Reference]:
-        return [self._declared, self._opaque]
+        return [self._declared, self._cells]
 
     @cached_property
     def _declared(self) -> Reference:
@@ -79,13 +99,16 @@ class Holdings:
         return Reference(pieces, self._detectors, self._prompts)
 
     @cached_property
-    def _opaque(self) -> Reference:
-        pieces = (piece for file in self._files for piece in readable_pieces(file))
-        return Reference(pieces, self._detectors)
+    def _tables(self) -> list[HeldTable]:
+        return [HeldTable(table, self._detectors) for source in self._files for table in source.tables]
+
+    @cached_property
+    def _cells(self) -> Reference:
+        return Reference((piece for table in self._tables for piece in table.texts()), self._detectors)
 
     @cached_property
     def _by_digest(self) -> dict[str, InputFile]:
-        return {digest_of_file(file): file for file in self._files}
+        return {digest_of_file(file): file for source in self._files for file in source.files}
 
 
 def find(

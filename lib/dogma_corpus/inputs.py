@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import tempfile
+from codecs import BOM_UTF8
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -13,6 +14,11 @@ from dogma_protocol.store import open_store
 from dogma_protocol.trees import MAX_FILES
 
 _WILDCARD = re.compile(r"[*?\[]")
+_LONGEST_POINTER = 1024
+_POINTERS = {
+    rb"version \S+/spec/v1\s+(?:ext-.*\s+)*oid sha256:": ("Git LFS", "git lfs pull"),
+    rb"\S*/annex/objects/\S+\s*$": ("git-annex", "git annex get"),
+}
 
 
 def find(pattern: str, base: Path, scratch: Path) -> list[InputFile]:
@@ -25,7 +31,21 @@ def find(pattern: str, base: Path, scratch: Path) -> list[InputFile]:
         files = _local(os.path.expanduser(pattern), base)  # noqa: PTH111 - Path's raises for `~typo`
     if not files:
         raise BadInputError(f"no file matches {pattern}. Correct it; paths are relative to {base.resolve()}.")
+    for file in files:
+        _refuse_pointer(file)
     return files
+
+
+def _refuse_pointer(file: InputFile) -> None:
+    """Version control may leave a few lines in the place of a large file."""
+    try:
+        with file.path.open("rb") as raw:
+            start = raw.read(_LONGEST_POINTER)
+    except OSError as error:
+        raise file.refusal(f"{error.strerror}. Check the path.") from error
+    for sign, (tool, command) in _POINTERS.items():
+        if len(start) < _LONGEST_POINTER and re.match(sign, start.removeprefix(BOM_UTF8).lstrip()):
+            raise file.refusal(f"is a {tool} pointer, not the data. Run `{command}` in its repository.")
 
 
 def _fixed_and_wild(steps: list[str]) -> tuple[list[str], list[str]]:

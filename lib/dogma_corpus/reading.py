@@ -4,7 +4,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from dogma_corpus import formats
@@ -14,7 +14,7 @@ from dogma_corpus.pieces import MAX_PIECE, Piece
 
 Readable = Literal["dna", "text"]
 SHORTEST_FRAGMENT = 16  # Between two gaps. Anything shorter equals some other record by chance.
-_AMBIGUOUS = b"NRYSWKMBDHVX-.?"
+_AMBIGUOUS = b"NRYSWKMBDHVX?"
 _AMINO_ACIDS_ONLY = b"EFIJLOPQZ*"
 _IGNORED = b" \t0123456789"
 _UPPER_DNA = bytes(range(256)).upper().replace(b"U", b"T")
@@ -29,6 +29,7 @@ class Tally:
     symbols: int = 0
     ambiguous: int = 0
     fragments: int = 0
+    empty: int = 0  # Of the records.
 
 
 def guess_kind(file: InputFile) -> Readable:
@@ -37,7 +38,7 @@ def guess_kind(file: InputFile) -> Readable:
     layout = formats.sniff(start)
     if layout == "fasta":
         body = next((line for line in map(str.strip, start.split("\n")) if line[:1] not in ">;#"), "")
-        return "dna" if re.fullmatch(r"[A-Za-z*.-]*|[ACGTUNacgtun\d\s]+", body) else "text"
+        return "dna" if re.fullmatch(r"[A-Za-z*.~?-]*|[ACGTUNacgtun\d\s]+", body) else "text"
     return "dna" if layout in SEQUENCE_FORMATS else "text"
 
 
@@ -53,7 +54,8 @@ class Reader:
         """Each piece, with the part that began its record."""
         run, name, first = _Run(), "", Part(None, 0, "")
         letters = codes = 0
-        for part in formats.parse(file, self._layout_of(file), self.fields):
+        layout, before, first_empty = self._layout_of(file), replace(self.tally), None
+        for part in formats.parse(file, layout, self.fields):
             offset = run.end if part.continues else 0
             symbols = self._symbols(file, part, offset)
             if not part.continues:
@@ -61,6 +63,9 @@ class Reader:
                 name, first = self._name(part, symbols), part
                 run = _Run(name)
                 self.tally.records += 1
+                if not part.text.strip():
+                    self.tally.empty += 1
+                    first_empty = first_empty or part
             self.tally.symbols += len(symbols)
             letters += len(symbols)
             stretches = _GAPS.split(symbols) if self._has_gaps(symbols) else [symbols]
@@ -71,10 +76,18 @@ class Reader:
                 yield from self._close(run, first, at_gap=True)
                 run = _Run(name, run.end + len(stretch), follows_gap=True)
                 self.tally.ambiguous += len(stretch)
-                codes += len(stretch.translate(None, b"NX-.?"))
+                codes += len(stretch.translate(None, b"NX?"))
         yield from self._close(run, first, at_gap=False)
         if 2 * codes > letters:
             raise file.refusal("most letters are not A, C, G, T or N, so it is protein. Give nucleotides.")
+        records, empty = self.tally.records - before.records, self.tally.empty - before.empty
+        if layout == "jsonl" and first_empty and 2 * empty > records:
+            raise file.refusal(
+                f"{empty:,} of {records:,} records have no text in `{'`, `'.join(self.fields) or 'text'}` "
+                f"(this one has: {', '.join(list(first_empty.fields)[:10])}). "
+                "Name the right ones in `fields`, or remove those records.",
+                first_empty.line,
+            )
 
     def _has_gaps(self, symbols: bytes) -> bool:
         return self.kind == "dna" and bool(symbols.translate(None, b"ACGT"))
@@ -115,7 +128,9 @@ class Reader:
         if self.kind == "text":
             return formats.utf8(file, unicodedata.normalize("NFC", part.text), part.line)
         text = part.text if part.text.isascii() else "".join(part.text.split())
-        symbols = text.encode(errors="surrogatepass").translate(_UPPER_DNA, _IGNORED + b"\n")
+        symbols = (
+            formats.without_gaps(text).encode(errors="surrogatepass").translate(_UPPER_DNA, _IGNORED + b"\n")
+        )
         if strange := symbols.translate(None, b"ACGT" + _AMBIGUOUS):
             shown = strange.decode(errors="replace")[0]
             position = offset + symbols.index(strange[0]) + 1

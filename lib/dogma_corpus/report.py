@@ -19,6 +19,7 @@ class Removal(Record):
     symbols: int
     of: int
     findings: int
+    rows: int = 0  # Of `kind: files`.
     overlaps: list[Overlap]  # The first few.
 
 
@@ -29,6 +30,7 @@ class SourceReport(Record):
     symbols: int
     ambiguous: int
     fragments: int
+    empty: int = 0
     set_aside: int
     checkpoints: list[Digest]
     removed: list[Removal]
@@ -40,3 +42,4 @@ class BuildReport(Stored):
     excluded: dict[str, Digest]
     sources: list[SourceReport]
     warnings: list[str]
+    input: Digest | None = None  # Of corpus.yaml's settings and of every file that it names.

@@ -1,9 +1,10 @@
 """Cuts out of a source whatever overlaps the data that it must stay apart from."""
 
 import shutil
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from dogma_corpus.jit import in_parallel
 from dogma_corpus.overlap.detectors import Finding, Reference
 from dogma_corpus.overlap.views import Span
 from dogma_corpus.pieces import Advance, Piece, batches, read_pieces
+from dogma_corpus.rows import cutting
+from dogma_corpus.rows.tables import Files
 from dogma_corpus.shards import ShardWriter
 from dogma_corpus.staging import size_of
 from dogma_protocol.messages import Overlap
@@ -26,6 +29,7 @@ class Outcome:
     before: int = 0
     after: int = 0
     findings: int = 0
+    rows: int = 0
     overlaps: list[Overlap] = field(default_factory=list)
 
 
@@ -44,20 +48,37 @@ def scrub_shard(draft: Path, target: Path, holdings: Holdings, advance: Advance)
     return outcome
 
 
-def scrub_files(files: Sequence[InputFile], target: Path, holdings: Holdings, advance: Advance) -> Outcome:
-    """An opaque file cannot be cut, so it goes whole."""
-    outcome = Outcome()
+def scrub_files(
+    source: Files, beside: Sequence[InputFile], target: Path, scratch: Path, holdings: Holdings
+) -> Outcome:
+    """Cuts rows until none is found, since what counts as chance depends on those that remain.
+
+    `beside` are all the files of the split.
+    """
+    outcome = Outcome(before=sum(map(size_of, source.files)))
     target.mkdir(parents=True)
-    for file in files:
-        outcome.before += size_of(file)
-        if overlap := holdings.in_file(InputFile(file.path, file.name, file.name)):
-            outcome.findings += 1
-            outcome.overlaps = [*outcome.overlaps, overlap][:_OVERLAPS_KEPT]
-        else:
-            (target / file.name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file.path, target / file.name)
-            outcome.after += size_of(file)
-        advance(size_of(file))
+    files = {file.name: replace(file, label=file.name) for file in source.files}
+    while (leaks := holdings.in_files(replace(source, files=list(files.values())))).count:
+        first = leaks.first(_OVERLAPS_KEPT)
+        outcome.findings += leaks.count
+        outcome.overlaps = [*outcome.overlaps, *first][:_OVERLAPS_KEPT]
+        for file in leaks.copies:
+            del files[file.name]
+        for matches in leaks.rows:
+            table = matches.table
+            cutting.require_short(table, matches.rows, first[0])
+            for file, rows in table.by_file(matches.rows):
+                outcome.rows += len(rows)
+                if len(rows) == table.sizes[file] or file in leaks.copies:
+                    files.pop(file.name, None)
+                    continue
+                cutting.require_unpaired(file, table, beside, first[0])
+                files[file.name] = replace(file, path=Path(tempfile.mkdtemp(dir=scratch)) / "cut")
+                cutting.copy_without(file, table.files[file], rows.keys(), files[file.name].path)
+    for file in files.values():
+        (target / file.name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file.path, target / file.name)
+        outcome.after += size_of(file)
     return outcome
 
 

@@ -27,6 +27,8 @@ class IndexedSource(Record):
     name: str
     kind: Kind
     provenance: Provenance
+    fields: list[str] | None = None  # For `files`, as corpus.yaml names them.
+    row_key: list[str] | None = None
 
 
 class Index(Stored):

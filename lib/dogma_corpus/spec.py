@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from dogma_corpus.blocks import BLOCK
 from dogma_corpus.formats import SEQUENCE_FORMATS, Format
 from dogma_protocol import documents
+from dogma_protocol.contract import Detector
 from dogma_protocol.corpora import LATEST, NAME_PATTERN, VERSION_PATTERN, Kind, Split
 from dogma_protocol.documents import Document, FieldError
 from dogma_protocol.errors import BadInputError
@@ -64,7 +65,8 @@ class SourceSpec(Record):
     group: Text | None = None
     group_by: Text | None = None
     format: Format | None = None
-    fields: Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)] = ["text"]
+    fields: Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)] | None = None
+    row_key: Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)] | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -75,7 +77,11 @@ class SourceSpec(Record):
         if self.group_by and (self.group or self.split):
             raise FieldError(("groupBy",), "has no effect beside `group` or `split`. Keep one of them.")
         if self.kind == "files" and self.group_by:
-            raise FieldError(("groupBy",), "cannot look inside opaque files. Use `group` or `split`.")
+            raise FieldError(
+                ("groupBy",), "cannot part a file, which goes to one split. Use `group` or `split`."
+            )
+        if self.kind != "files" and self.row_key:
+            raise FieldError(("rowKey",), "is for `kind: files`. To keep records together, use `groupBy`.")
         usable = {"dna": (*SEQUENCE_FORMATS, "jsonl"), "text": ("jsonl", "plain"), "files": ()}[self.kind]
         if self.format and self.format not in usable:
             raise FieldError(("format",), f"{self.format} cannot be read as {self.kind}. Remove it.")
@@ -136,6 +142,7 @@ class CorpusSpec(Record):
     exclude: Annotated[list[CorpusReference], BeforeValidator(_listed)] = []
     sources: list[SourceSpec] = Field(min_length=1, max_length=10_000)
     suite: SuiteSpec = SuiteSpec()
+    overlap_detector: Detector = "homology"
 
     @model_validator(mode="after")
     def _sources_agree(self) -> Self:

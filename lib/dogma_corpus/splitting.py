@@ -3,7 +3,7 @@
 import hashlib
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import pairwise
@@ -17,6 +17,7 @@ from dogma_corpus.pieces import Advance, read_pieces
 from dogma_corpus.shards import ShardWriter
 from dogma_corpus.spec import SplitSpec
 from dogma_corpus.staging import Staged
+from dogma_corpus.suite.tables import plain_value
 from dogma_protocol.corpora import Split
 
 SPLITS: tuple[Split, ...] = ("train", "test", "validation", "sealed")
@@ -43,25 +44,42 @@ class Units:
     def set_aside(self) -> int:
         return self.symbols(_SET_ASIDE)
 
-    def splits(self) -> list[Split]:
-        return [SPLITS[fate] for fate in self.fates]
+    def splits(self) -> list[Split | None]:
+        return [None if fate == _SET_ASIDE else SPLITS[fate] for fate in self.fates]
 
 
 def assign(
-    sources: Sequence[Staged], spec: SplitSpec, advance: Advance
+    sources: Sequence[Staged], spec: SplitSpec, never_held: Container[str], advance: Advance
 ) -> tuple[dict[str, Units], list[str]]:
-    """The units of each source, and warnings."""
-    divided = [_units(source, spec, advance) for source in sources]
+    """The units of each source, and warnings. What a source in `never_held` has in held-out groups is not used."""
+    spellings = group_spellings(sources)
+    divided = [_units(source, spec, spellings, advance) for source in sources]
     pools: dict[str, list[Units]] = defaultdict(list)
     for units in divided:
         own = units.source.spec
         pools["the groups" if own.group or own.group_by else f"the source {own.name}"].append(units)
     warnings = [warning for name, pool in pools.items() for warning in _fill_empty_splits(name, pool, spec)]
+    for units in divided:
+        if units.source.spec.name in never_held:
+            units.fates[units.fates != _TRAIN] = _SET_ASIDE
     if readable := [units for units in divided if units.source.spec.kind != "files"]:
         warnings += [
             warning for fate in (_TEST, _VALIDATION, _SEALED) for warning in _cap(readable, fate, spec)
         ]
     return {units.source.spec.name: units for units in divided}, warnings
+
+
+def group_spellings(sources: Sequence[Staged]) -> dict[str, str]:
+    """One spelling for each group that is written in several ways, such as `7` and `7.0`, or in either case."""
+    written = {
+        group for source in sources for group in (*source.groups, source.spec.group) if group is not None
+    }
+    shortest: dict[str, str] = {}
+    chosen = {
+        group: shortest.setdefault(plain_value(group), group)
+        for group in sorted(written, key=lambda g: (len(g), g))
+    }
+    return {group: spelling for group, spelling in chosen.items() if group != spelling}
 
 
 def route(units: Units, drafts: Path) -> None:
@@ -88,16 +106,16 @@ def route(units: Units, drafts: Path) -> None:
             origin += size
 
 
-def _units(source: Staged, spec: SplitSpec, advance: Advance) -> Units:
+def _units(source: Staged, spec: SplitSpec, spellings: Mapping[str, str], advance: Advance) -> Units:
     if source.spec.kind == "files":
         files = ((report.size, report.digest.encode(), source.spec.group) for report in source.reports)
-        return _drawn(source, spec, files)
+        return _drawn(source, spec, spellings, files)
     longest = _WHOLE_UP_TO[source.spec.kind] * spec.block_symbols
-    units = _drawn(source, spec, _blocks(source, spec.block_symbols, longest, advance))
+    units = _drawn(source, spec, spellings, _blocks(source, spec.block_symbols, longest, advance))
     if _distinct(units.draws) < _FEWEST_UNITS and not (source.spec.group or source.spec.group_by):
         for block in _FINER_BLOCKS:
             if _distinct(units.draws) < _ENOUGH_BLOCKS:
-                units = _drawn(source, spec, _blocks(source, block, 0, lambda _: None))
+                units = _drawn(source, spec, spellings, _blocks(source, block, 0, lambda _: None))
     return units
 
 
@@ -112,12 +130,18 @@ def _blocks(
         advance(len(symbols))
 
 
-def _drawn(source: Staged, spec: SplitSpec, units: Iterator[tuple[int, bytes, str | None]]) -> Units:
+def _drawn(
+    source: Staged,
+    spec: SplitSpec,
+    spellings: Mapping[str, str],
+    units: Iterator[tuple[int, bytes, str | None]],
+) -> Units:
     salt = f"{spec.seed}:".encode()
     sizes, digests = array("q"), bytearray()
     for size, content, group in units:
         own = hashlib.sha256(salt + content).digest()
-        shared = own if group is None else hashlib.sha256(salt + group.encode(errors="replace")).digest()
+        name = None if group is None else spellings.get(group, group).encode(errors="replace")
+        shared = own if name is None else hashlib.sha256(salt + name).digest()
         sizes.append(size)
         digests += shared[:8] + own[8:12]
     draws = np.frombuffer(digests, ">u4").reshape(-1, 3).astype(np.uint32)

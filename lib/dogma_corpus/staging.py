@@ -12,9 +12,11 @@ from dogma_corpus.formats import InputFile, Part, head, sniff
 from dogma_corpus.pieces import Advance, Piece
 from dogma_corpus.reading import Reader, Tally
 from dogma_corpus.report import FileReport
+from dogma_corpus.rows.tables import Files
 from dogma_corpus.shards import ShardWriter
 from dogma_corpus.spec import SourceSpec
 from dogma_protocol.errors import BadInputError
+from dogma_protocol.records import plain_numbers
 
 
 @dataclass
@@ -26,6 +28,7 @@ class Staged:
     tally: Tally = field(default_factory=Tally)
     groups: list[str] = field(default_factory=list)  # One a piece, under `groupBy`.
     checkpoints: set[str] = field(default_factory=set)
+    is_sampled: bool = False  # From one of our models, whether or not its files name the checkpoint.
 
     @property
     def origin(self) -> str | None:
@@ -42,12 +45,14 @@ def stage(
         _note_checkpoints(source, file)
     if spec.kind == "files":
         _check_names(files)
+        Files(files, spec.fields or (), spec.row_key or ()).require_named_columns()
         source.tally = Tally(len(files), sum(report.size for report in source.reports))
         advance(source.tally.symbols)
     else:
-        reader = Reader(spec.kind, spec.format, spec.fields, tally=source.tally)
+        fields = spec.fields or ["text"]
+        reader = Reader(spec.kind, spec.format, fields, tally=source.tally)
         with ShardWriter(folder) as writer:
-            for file in _by_content(files, Reader(spec.kind, spec.format, spec.fields)):
+            for file in _by_content(files, Reader(spec.kind, spec.format, fields)):
                 for piece in _read(source, reader, file, samples):
                     writer.add(*piece)
                     advance(len(piece.symbols))
@@ -101,7 +106,7 @@ def _group(by: str, file: InputFile, piece: Piece, part: Part) -> str:
     if value is None:
         problem = f"the record has no `{by}`. Set `groupBy` to id, file, organism (GenBank) or a JSON field."
         raise file.refusal(problem, part.line)
-    return ascii(value) if not isinstance(value, str) else value
+    return value if isinstance(value, str) else ascii(plain_numbers(value))
 
 
 def _note_checkpoints(source: Staged, file: InputFile) -> None:
@@ -110,13 +115,16 @@ def _note_checkpoints(source: Staged, file: InputFile) -> None:
     found: set[str] = set()
     # An opaque file may begin like an archive without being one.
     with suppress(BadInputError) if source.spec.kind == "files" else nullcontext():
-        found = generated.checkpoints_in(file)
+        # The prompts of a trace are what people asked, which is real.
+        only_prompts = source.spec.kind != "files" and source.spec.fields == ["prompt"]
+        found = generated.checkpoints_in(file, traces=not only_prompts)
     if found:
         _require_synthetic(source, file, min(found))
     source.checkpoints |= found
 
 
 def _require_synthetic(source: Staged, file: InputFile, checkpoint: str) -> None:
+    source.is_sampled = True
     if source.spec.provenance == "real":
         raise file.refusal(
             f"holds text sampled from the checkpoint {checkpoint}, so it is not real data. "

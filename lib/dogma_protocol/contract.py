@@ -10,7 +10,7 @@ Label = Annotated[str, StringConstraints(min_length=1, max_length=128)]
 Detector = Literal["homology", "exact"]
 
 # Raise a version whenever its detector's findings can change: audits are then run again.
-DETECTOR_VERSIONS: dict[Detector, int] = {"homology": 1, "exact": 1}
+DETECTOR_VERSIONS: dict[Detector, int] = {"homology": 2, "exact": 2}
 
 
 class Probe(Record):

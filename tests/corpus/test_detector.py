@@ -15,6 +15,7 @@ from dogma_corpus.overlap import detectors, homology, phrases
 from dogma_corpus.overlap.detectors import Reference
 from dogma_corpus.pieces import MAX_PIECE, Piece
 from dogma_corpus.reading import Reader
+from dogma_corpus.rows import words
 from dogma_corpus.warm import warm
 from dogma_protocol.errors import BadInputError
 from tests.corpus.support import dna, fasta, prose, reverse_complement
@@ -210,8 +211,33 @@ def test_no_input_compiles_a_kernel_that_warming_left_out():
     overlaps([PASSAGE, dna(1, 99) + " and", "é"], [PASSAGE * 50, dna(1, 99), "é"], prompts=PROMPTS)
     overlaps([PASSAGE], [dna(1, 5000) + " and"], "exact", PROMPTS)
     kernels = [
-        k for module in (blocks, homology, phrases) for k in vars(module).values() if hasattr(k, "py_func")
+        k
+        for module in (blocks, homology, phrases, words)
+        for k in vars(module).values()
+        if hasattr(k, "py_func")
     ]
     # A function that only kernels call is compiled into them, as often as they have types for it.
     kernels = [kernel for kernel in kernels if not kernel.targetoptions.get("no_cpython_wrapper")]
     assert {len(kernel.signatures) for kernel in kernels} <= {0, 1} and len(kernels) > 5
+
+
+@pytest.mark.parametrize("weights", [(9, 1, 1, 9), (4, 1, 1, 4), (1, 9, 9, 1)])
+@pytest.mark.parametrize(("identity", "recall"), [(0.85, 0.99), (0.8, 0.96)])
+def test_mutated_copies_are_found_in_uneven_sequence(weights, identity, recall):
+    genome = dna(0, 50_000, weights)
+    queries = [mutated(genome[at : at + 200], identity, at) for at in range(0, len(genome), 250)]
+    found = {
+        o.eval_id for o in overlaps([genome], queries) if abs(o.train_start - 250 * int(o.eval_id)) < 200
+    }
+    assert len(found) >= recall * len(queries)
+
+
+def test_an_alignments_gaps_hide_nothing(bench):
+    bases = dna(1, 600)
+    aligned = "--" + "".join(
+        bases[at : at + 12] + "-.~"[at % 5 % 3] * (1 + at % 3) for at in range(0, 600, 12)
+    )
+    (found,) = compare(*(Side(str(bench.write(fasta(r=r)))) for r in (bases, aligned)), "exact").overlaps
+    assert (found.eval_start, found.eval_end) == (0, 600)
+    assert overlaps([bases], [f"CLUSTAL, sequence: {aligned}"])
+    assert bench.texts(bench.build(bench.source("s", fasta(r=aligned), split="train")), "train") == [bases]

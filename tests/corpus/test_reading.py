@@ -164,3 +164,36 @@ def test_public_files_give_their_known_counts(bench, shared_data):
         else:
             read = bench.build(source).report.sources[0]
             assert (read.records, read.symbols) == (int(row["records"]), int(row["symbols"])), row["file"]
+
+
+def test_a_dot_in_a_read_is_a_failed_call_and_no_gap(bench):
+    left, right = dna(1, 20), dna(2, 20)
+    built = bench.build(bench.source("s", f"@r\n{left}.{right}\n+\n{'I' * 41}\n", split="train"))
+    assert bench.texts(built, "train") == [left, right]
+
+
+@pytest.mark.parametrize("kind", ["dna", "text", "files"])
+@pytest.mark.parametrize(
+    ("pointer", "remedy"),
+    [
+        (
+            f"version https://git-lfs.github.com/spec/v1\r\noid sha256:{'ab' * 32}\r\nsize 99\r\n",
+            "git lfs pull",
+        ),
+        (f"/annex/objects/SHA256E-s99--{'ab' * 32}.fa\n", "git annex get"),
+    ],
+    ids=["lfs", "annex"],
+)
+def test_a_pointer_to_a_large_file_is_no_data(bench, kind, pointer, remedy):
+    with pytest.raises(BadInputError, match=remedy):
+        bench.build(bench.source("s", pointer, kind))
+
+
+def test_records_without_text_are_counted_and_refused_if_they_are_most(bench):
+    empty = [{"text": None, "body": "here"}, {"text": " ", "body": "here"}]
+    read = bench.build(bench.source("s", JSONL + jsonl(*empty), "text")).report.sources[0]
+    assert (read.records, read.empty) == (32, 2)
+    with pytest.raises(
+        BadInputError, match=r":31: 32 of 62 records have no text in `text` \(this one has: text, body"
+    ):
+        bench.build(bench.source("s", JSONL + jsonl(*empty * 16), "text"))

@@ -2,14 +2,18 @@
 
 import gzip
 import hashlib
+import io
 import json
 
 import pytest
 
+from dogma.rules.traces import Trace
+from dogma.serving.tracing import Tracer
 from dogma_corpus.generated import write_samples
 from dogma_protocol import corpora
 from dogma_protocol.errors import BadInputError
 from tests.corpus.support import dna, fasta, jsonl, prose
+from tests.corpus.tables import delimited
 
 FASTA = fasta(r=dna(1, 5000))
 CHECKPOINT = "sha256:" + "ab" * 32
@@ -143,3 +147,29 @@ def test_saving_samples_leaves_another_file_alone(bench):
     with pytest.raises(BadInputError, match="no file of samples"):
         write_samples(bench.store, path, ["text"], checkpoint=CHECKPOINT, prompt="Say")
     assert path.read_text() == FASTA
+
+
+def test_samples_are_never_held_out(bench, samples):
+    bare = jsonl(*(json.loads(line)["text"] for line in samples.splitlines()))
+    for content in (samples, bare):
+        source = bench.source("s", content, "text", provenance="synthetic")
+        assert set(bench.build(source).corpus.sources[0].symbols) == {"train"}
+        with pytest.raises(BadInputError, match="cannot be held out"):
+            bench.build(source | {"split": "sealed"})
+
+
+def test_what_a_server_answered_is_not_real_but_what_it_was_asked_is(bench):
+    file = io.BytesIO()
+    for seed in range(5):
+        trace = Trace(checkpoint=CHECKPOINT, prompt=prose(seed, 9), output=prose(-seed - 1, 30))
+        Tracer(print, None, file, keep_text=True).add(trace)
+    traces = file.getvalue()
+    for source in (
+        bench.source("s", traces, "text", fields=["prompt", "output"]),
+        bench.source("s", gzip.compress(traces), "files"),
+        bench.source("s", delimited([*map(json.loads, traces.splitlines())]), "files"),
+    ):
+        with pytest.raises(BadInputError, match=f"sampled from the checkpoint {CHECKPOINT}"):
+            bench.build(source)
+        assert CHECKPOINT in bench.build(source | {"provenance": "synthetic"}).corpus.sources[0].origin
+    assert bench.build(bench.source("s", traces, "text", fields="prompt")).corpus.real_share() == 1

@@ -185,3 +185,45 @@ def test_a_source_is_gone_through_as_often_as_its_weight_and_size_say(bench):
         genome(bench, "c", dna(3, 100), split="test"),
     )
     assert built.corpus.repeats(12_000) == {"a": 1, "b": 30}
+    assert warned(built, "source b is small for its weight") and not warned(built, "source a is small")
+
+
+def test_a_group_is_one_however_it_is_spelt(bench):
+    def build(spellings):
+        posts = (
+            {"id": f"a{n % 30}", "by": spellings(n % 30)[n // 30], "text": prose(n, 20)} for n in range(120)
+        )
+        return bench.build(bench.source("s", jsonl(*posts), "text", groupBy="by"), split={"test": 0.3})
+
+    numbers = build(lambda n: [n] * 4)
+    assert build(lambda n: [n, float(n), str(n), f"{n}.0"]).corpus == numbers.corpus
+    assert build(lambda n: [float(n)] * 4).corpus == numbers.corpus
+    built = build(lambda n: [f"Lab é{n}", f"lab é{n}", f"Lab  é{n} ", f"Lab e\u0301{n}"])
+    assert (
+        sum(len({piece.id for piece in bench.pieces(built, split)}) for split in ("train", *HELD_OUT)) == 30
+    )
+
+
+def test_synthetic_data_is_held_out_only_if_asked_or_if_nothing_is_real(bench):
+    made = bench.source("made", jsonl(*(prose(n, 20) for n in range(99))), "text", provenance="synthetic")
+    real, shares = genome(bench, "real", dna(1, 50_000)), {"sealed": 0.1}
+    built = bench.build(made, real, split=shares)
+    assert set(built.corpus.sources[0].symbols) == {"train"} and warned(
+        built, "No `text` source is in the test"
+    )
+    assert set(bench.build(made | {"split": "test"}, real).corpus.sources[0].symbols) == {"test"}
+    assert len(bench.build(made, split=shares).corpus.sources[0].symbols) == 4
+
+
+def test_synthetic_records_of_a_held_out_group_are_not_used(bench):
+    real, made = (
+        bench.source(
+            name, jsonl(*({"id": n, "text": prose((name, n), 20)} for n in range(99))), "text", groupBy="id"
+        )
+        | {"provenance": name}
+        for name in ("real", "synthetic")
+    )
+    built = bench.build(real, made)
+    assert set(built.corpus.sources[1].symbols) == {"train"} and built.report.sources[1].set_aside
+    trained, tested = ({piece.id for piece in bench.pieces(built, split)} for split in ("train", "test"))
+    assert tested and not trained & tested

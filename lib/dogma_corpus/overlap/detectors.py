@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from dogma_corpus.overlap import homology
 from dogma_corpus.overlap.homology import Homology
 from dogma_corpus.overlap.phrases import Phrases
 from dogma_corpus.overlap.views import Match, Places, Span, View, Views
-from dogma_corpus.pieces import Piece
+from dogma_corpus.pieces import Piece, batches
 from dogma_protocol.contract import Detector
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.messages import Overlap
@@ -33,6 +33,9 @@ _THRESHOLDS: dict[Detector, dict[str, float]] = {
         "seedSpan": len(homology.SEED),
         "wordSize": homology.WORD,
         "minFlankMatches": homology.MIN_FLANK_MATCHES,
+        "maxRareBases": homology.MAX_RARE_BASES,
+        "minUnevenMatches": homology.MIN_UNEVEN_MATCHES,
+        "unevenScore": homology.UNEVEN_SCORE,
         "match": homology.MATCH,
         "mismatch": -homology.MISMATCH,
         "gapOpen": -homology.GAP_OPEN,
@@ -85,6 +88,7 @@ class Reference:
     ) -> None:
         asked = [Piece(name, 0, prompt.encode()) for name, prompt in prompts.items() if prompt]
         self._pieces = [*asked, *_within_limit(pieces)]
+        self.has_records = len(self._pieces) > len(asked)
         views = Views(self._pieces)
         self._equal: dict[bytes, list[int]] = defaultdict(list)
         for number, piece in enumerate(self._pieces):
@@ -121,6 +125,12 @@ class Reference:
         if self._wording and not views.all_dna:
             matches += self._wording.find(views.letters(), every)
         return [Finding(self._pieces[m.held.piece], batch[m.train.piece], m) for m in _distinct(matches)]
+
+    def find_in(
+        self, pieces: Iterable[Piece], min_score: int = homology.LOWEST_SCORE, *, every: bool = False
+    ) -> Iterator[Finding]:
+        for batch in batches(pieces):
+            yield from self.find(batch, min_score, every=every)
 
 
 class _Wording:

@@ -24,6 +24,11 @@ FIRST_X_DROP, FIRST_SCORE = 12, 36  # A narrow extension comes first, and ends m
 X_DROP = 30
 LOWEST_SCORE = 48  # 24 identical bases. A build removes down to this, so it passes an audit of any size.
 CHANCE_FINDINGS = 0.02  # Expected in one whole comparison of unrelated sequence.
+# Where A and T, or C and G, fill a seed's flanks, they agree by chance. Such a seed must show more.
+MAX_RARE_BASES = 8  # Of the 31, in flanks that count as uneven.
+MIN_UNEVEN_MATCHES = 17  # A rare base counts twice.
+COMMON_MATCH, RARE_MATCH, UNEVEN_MISMATCH, UNEVEN_GAP = 1, 5, 2, 7  # Log odds, at 90% A and T.
+UNEVEN_X_DROP, UNEVEN_FIRST_SCORE, UNEVEN_SCORE = 14, 20, 32
 MAX_PERIOD, MIN_REPEAT_SCORE = 12, 11  # What counts as a tandem repeat.
 _NATS_PER_POINT, _K = (
     0.625,
@@ -37,6 +42,7 @@ _GAP_RUNS = tuple((2 * run.start(), 2 * len(run[0])) for run in re.finditer("0+"
 _WORD_KEYS = 4 ** SEED.count("1")  # Where the keys of words begin, after those of spaced seeds.
 _BEFORE, _AFTER = 12, 13  # The flanks of a spaced seed. With its six gaps, 31 bases.
 _WORD_BEFORE, _WORD_AFTER = 15, 16
+_FLANK_BASES, _LOW_BITS = 31, 0x1555555555555555
 _MASKED = 4  # Set on a held-out base in a tandem repeat.
 _CROWDED = 16  # Seeds with one key.
 _AHEAD = 1024  # Seeds that are looked up together.
@@ -170,10 +176,66 @@ def _fill(seeds: Words, flanks: Words, buckets: Keys, places: Keys) -> None:
 
 
 @helper
-def _agreement(ours: int, theirs: int) -> int:
-    """How many of 31 packed bases are equal."""
+def _equal_bases(ours: int, theirs: int) -> int:
+    """A bit for each of 31 packed bases that are equal."""
     different = ours ^ theirs
-    return count_bits(~(different | (different >> 1)) & 0x1555555555555555)
+    return ~(different | (different >> 1)) & _LOW_BITS
+
+
+@helper
+def _demands(flanks: int) -> tuple[int, int, int]:
+    """How many matches a seed's flanks need, which of them count twice, and which bases are rare.
+
+    The last is 1 for C and G, 0 for A and T, and -1 where the flanks are even.
+    """
+    strong = (flanks ^ flanks >> 1) & _LOW_BITS
+    count = count_bits(strong)
+    if count <= MAX_RARE_BASES:
+        return MIN_UNEVEN_MATCHES, strong, 1
+    if count >= _FLANK_BASES - MAX_RARE_BASES:
+        return MIN_UNEVEN_MATCHES, strong ^ _LOW_BITS, 0
+    return MIN_FLANK_MATCHES, 0, -1
+
+
+@helper
+def _glide(
+    train: Bytes, at: int, held: Bytes, place: int, length: int, step: int, rare: int
+) -> tuple[int, int]:
+    """Extends without gaps, giving a match as many points as it is surprising. Returns the best score and length."""
+    score = best = reach = 0
+    for offset in range(length):
+        base = np.int64(train[np.uint64(at + step * offset)])
+        difference = np.int64(held[np.uint64(place + step * offset)]) ^ base
+        gain = COMMON_MATCH + (RARE_MATCH - COMMON_MATCH) * ((base ^ base >> 1) & 1 == rare)
+        score += gain * (difference == 0) - UNEVEN_MISMATCH * (difference & 3 != 0)
+        reach, best = offset + 1 if score > best else reach, max(best, score)
+        if score <= best - UNEVEN_X_DROP or best >= UNEVEN_SCORE:
+            break
+    return best, reach
+
+
+@helper
+def _is_telling(
+    train: Bytes, at: int, run: tuple[int, int], held: Bytes, bounds: Places, place: int, rare: int
+) -> bool:
+    """Whether a seed scores enough without gaps, or with one on each side. Far cheaper than an alignment."""
+    other, forward = _run_of(bounds, place), min(len(held), 1)
+    ahead = min(run[1] - at, bounds[other + 1] - place)
+    behind = min(at - run[0], place - bounds[other])
+    right = _glide(train, at, held, place, ahead, forward, rare)
+    left = _glide(train, at - 1, held, place - 1, behind, -forward, rare)
+    total = right[0] + left[0]
+    if total < UNEVEN_FIRST_SCORE:
+        return False
+    for step, offset, room in (
+        (forward, right[1], ahead - right[1]),
+        (-forward, -1 - left[1], behind - left[1]),
+    ):
+        if total < UNEVEN_SCORE:
+            ours = _glide(train, at + offset + step, held, place + offset, room - 1, step, rare)
+            theirs = _glide(train, at + offset, held, place + offset + step, room - 1, step, rare)
+            total += max(ours[0], theirs[0], UNEVEN_GAP) - UNEVEN_GAP
+    return total >= UNEVEN_SCORE
 
 
 @helper
@@ -323,15 +385,21 @@ def _scan(
             if at < known_until and (not every or spent[bucket // _CROWDED] == 1 + bucket % _CROWDED):
                 continue
             entry = bucket
+            needed, twice, rare = _demands(ours)
             while True:
-                if _agreement(ours, theirs) >= MIN_FLANK_MATCHES:
+                equal = _equal_bases(ours, theirs)
+                if (
+                    count_bits(equal | (equal & twice) << 1) >= needed
+                    and count_bits(equal) >= MIN_FLANK_MATCHES
+                ):
                     place = int(np.int64(places[entry]))
-                    if at >= known_until or not covered[min(place, mirror - place)]:
-                        while bounds[run + 1] <= at:
-                            run += 1
-                        aligned = _align(
-                            train, (bounds[run], bounds[run + 1]), at, held, held_bounds, place, cells
-                        )
+                    while bounds[run + 1] <= at:
+                        run += 1
+                    within = bounds[run], bounds[run + 1]
+                    if (at >= known_until or not covered[min(place, mirror - place)]) and (
+                        rare < 0 or _is_telling(train, at, within, held, held_bounds, place, rare)
+                    ):
+                        aligned = _align(train, within, at, held, held_bounds, place, cells)
                         if aligned[0] >= min_score:
                             for number in aligned[1:]:
                                 found.append(number)

@@ -19,10 +19,11 @@ SHORTEST_RUN = 24  # Of bases. No shorter one can reach a significant score.
 _SKIPPED, _OTHER = 4, 5
 _BASE_CODES = bytes(
     {**dict(zip(b"ACGTUacgtu", [0, 1, 2, 3, 3] * 2, strict=True))}.get(
-        byte, _SKIPPED if byte in b" \t\r\n0123456789" else _OTHER
+        byte, _SKIPPED if byte in b" \t\r\n0123456789-.~" else _OTHER
     )
     for byte in range(256)
 )
+_IS_OTHER = bytes(code == _OTHER for code in range(256))
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 
 
@@ -77,13 +78,18 @@ class Views:
         return _letters([self._symbols[n] for n in numbers], self.raw.bounds[numbers], self.raw.bounds)
 
 
+def has_bases(text: bytes) -> bool:
+    """Whether `Views` would find a run of bases in it."""
+    return bytes(SHORTEST_RUN) in text.translate(_BASE_CODES).translate(_IS_OTHER, bytes([_SKIPPED]))
+
+
 def _array(data: bytes) -> Bytes:
     # Writable like every other array here, or Numba would compile each kernel twice.
     return np.frombuffer(bytearray(data), np.uint8)
 
 
 def _base_runs(codes: Bytes, bounds: Places) -> View:
-    """Reads through white space and digits, as a sequence is wrapped and numbered in a document."""
+    """Reads through white space, digits and gaps, as a sequence is wrapped, numbered and aligned in a document."""
     places = np.flatnonzero(codes < _SKIPPED)
     breaks = codes == _OTHER
     breaks[bounds[:-1]] = True

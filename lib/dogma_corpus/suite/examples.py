@@ -15,7 +15,7 @@ from dogma_corpus.suite import tables
 MAX_BASES = 16_384
 GROUP_BASES = 5000  # Windows of one such stretch of a genome stay on one side of the split.
 _SCORED = {"train": False, "test": True}
-_NO_NUCLEOTIDE = re.compile("[^ACGTNRYSWKMBDHVX.?-]")
+_NO_NUCLEOTIDE = re.compile("[^ACGTNRYSWKMBDHVX?]")
 
 
 class Example(NamedTuple):
@@ -38,7 +38,7 @@ def _table(spec: TaskSpec, file: InputFile) -> Iterator[Example]:
             raise file.refusal(f"the row has no {empty[0]}. Fill it in, or remove the row.", line)
         if (split := cells.get("split", "").casefold()) and split not in _SCORED:
             raise file.refusal(f"the split is {split[:40]!a}. Write train or test.", line)
-        label, group = _name(cells["label"]), _name(cells.get("group", ""))
+        label, group = tables.plain_value(cells["label"]), tables.plain_value(cells.get("group", ""))
         yield Example(
             _bases(file, cells["sequence"], line), label, cells.get("id", ""), group, _SCORED.get(split)
         )
@@ -53,7 +53,7 @@ def _folder_entry(spec: TaskSpec, file: InputFile) -> Iterator[Example]:
         )
     with decompressed(file) as stream:
         bases = _bases(file, Lines(file, stream).read(4 * MAX_BASES), 1)
-    yield Example(bases, _name(steps[1]), file.name, scored=_SCORED[steps[0].casefold()])
+    yield Example(bases, tables.plain_value(steps[1]), file.name, scored=_SCORED[steps[0].casefold()])
 
 
 def _coding(spec: TaskSpec, file: InputFile) -> Iterator[Example]:
@@ -100,7 +100,7 @@ def _annotated(file: InputFile) -> Iterator[Any]:
 
 
 def _bases(file: InputFile, text: str, line: int) -> str:
-    bases = "".join(text.split()).upper().replace("U", "T")
+    bases = formats.without_gaps("".join(text.split())).upper().replace("U", "T")
     if strange := _NO_NUCLEOTIDE.search(bases):
         raise file.refusal(
             f"the sequence holds {strange[0]!a}, which is no nucleotide code. Remove it.", line
@@ -108,8 +108,3 @@ def _bases(file: InputFile, text: str, line: int) -> str:
     if not 0 < len(bases) <= MAX_BASES:
         raise file.refusal(f"the sequence is empty or too long. Give 1 to {MAX_BASES:,} bases.", line)
     return bases
-
-
-def _name(cell: str) -> str:
-    """`Exon` is `exon`, and `1.0` is `1`: spreadsheets and data frames change one into the other."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", tables.plain(cell))

@@ -71,6 +71,11 @@ def _as_header(cells: list[str]) -> list[str]:
     return names
 
 
+def plain_value(cell: str) -> str:
+    """`Exon` is `exon`, and `1.0` is `1`: spreadsheets and data frames change one into the other."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", plain(cell))
+
+
 def plain(name: str) -> str:
     """One spelling for names that differ only in case, spacing or the encoding of a letter."""
     return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dogma_corpus.overlap.detectors import Reference
-from dogma_corpus.pieces import Piece, batches
+from dogma_corpus.pieces import Piece
 from dogma_corpus.shards import ShardWriter
 from dogma_corpus.spec import TaskSpec
 from dogma_corpus.suite.examples import Example
@@ -95,7 +95,7 @@ def _related(examples: list[Example]) -> set[int]:
     scored = Reference((p for p, e in zip(pieces, examples, strict=True) if e.scored), ["homology"])
     fitted = (piece for piece, example in zip(pieces, examples, strict=True) if not example.scored)
     groups = {example.group for example in examples if example.scored}
-    return {int(finding.train.id) for batch in batches(fitted) for finding in scored.find(batch)} | {
+    return {int(finding.train.id) for finding in scored.find_in(fitted)} | {
         number for number, example in enumerate(examples) if not example.scored and example.group in groups
     }
 

@@ -48,14 +48,20 @@ def build(file: Path, output: str) -> None:
 @click.option(
     "--kind",
     type=click.Choice(["dna", "text"], case_sensitive=False),
-    help="How to read both files. Default: by their content.",
+    help="Compare both files as sources of this kind. Default: row by row, and FASTA, FASTQ or GenBank as `dna`.",
 )
 @click.option(
     "--field",
     "fields",
     metavar="NAME",
     multiple=True,
-    help="A JSON field to compare; repeatable. Default: `text`, or without it every string.",
+    help="A column or JSON field to compare; repeatable. Default: all but ids and labels.",
+)
+@click.option(
+    "--row-key",
+    metavar="NAME",
+    multiple=True,
+    help="Rows overlap exactly when they agree in this column; repeatable.",
 )
 @store_option
 @output_option
@@ -65,13 +71,14 @@ def overlap(
     detector: "Detector",
     kind: "Readable | None",
     fields: tuple[str, ...],
+    row_key: tuple[str, ...],
     output: str,
 ) -> None:
     """Find what two files (or quoted globs) share. Exits 1 if they overlap."""
     from dogma.cli import data_views
     from dogma_corpus.compare import Side, compare
 
-    train, held_out = Side(train_file, kind, fields), Side(eval_file, kind, fields)
+    train, held_out = Side(train_file, kind, fields, row_key), Side(eval_file, kind, fields, row_key)
     with data_views.steps() as step:
         result = compare(train, held_out, detector, step)
     data_views.show_overlaps(result, held_out.records, output)

@@ -98,6 +98,8 @@ def show_overlaps(result: AuditResult, records: int, output: str) -> None:
     verdict = f"{affected:,} of {records:,} eval records overlap" if overlaps else "No overlap with"
     detector = f"{result.detector} detector, version {result.version}"
     console().print(f"{verdict} the training data ({detector}).", soft_wrap=True)
+    if opaque := result.whole_files + result.whole_training_files:
+        notice(f"Files without rows or text that can be read were compared only as wholes: {opaque:,}.")
 
 
 def _overlap_row(o: Overlap) -> list[str]:
@@ -126,7 +128,13 @@ def _count(number: int | None) -> str:
 
 def _print_sources(sources: list[Json], splits: list[Split]) -> None:
     rows = (
-        [s["name"], s["kind"], s["provenance"], f"{s['weight']:g}", _count(s.get("records"))]
+        [
+            s["name"],
+            s["kind"],
+            s["provenance"],
+            f"{s['weight']:g}",
+            _count(s.get("records", 0) - s.get("empty", 0)),
+        ]
         + [_count(s["splits"].get(split)) for split in splits]
         for s in sources
     )
@@ -140,12 +148,14 @@ def _notes(source: Json, detail: bool) -> Iterator[str]:
     if source.get("ambiguous"):
         scraps = f", and {source['fragments']:,} bases in scraps between them" if source["fragments"] else ""
         yield f"left out {source['ambiguous']:,} N or other ambiguous symbols{scraps}"
+    if source.get("empty"):
+        yield f"left out {source['empty']:,} of {source['records']:,} records, which are empty"
     if source.get("setAside"):
-        yield f"set aside {source['setAside']:,} symbols over the held-out cap"
+        yield f"set aside {source['setAside']:,} symbols that can be neither held out nor trained on"
     for removal in source.get("removed", []):
         yield (
             f"removed {removal['symbols']:,} of {removal['of']:,} symbols from {removal['split']} "
-            f"(overlaps: {removal['findings']:,})"
+            f"({'rows' if removal['rows'] else 'overlaps'}: {removal['findings']:,})"
         )
         for o in removal["overlaps"][: 5 if detail else 1]:
             yield (
