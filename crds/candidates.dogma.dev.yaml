@@ -84,7 +84,7 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               seed:
                 default: 1
-                description: Fixes initialization, data order and every choice.
+                description: Fixes every choice. A Cycle derives one for each round from it.
                 maximum: 9007199254740992
                 minimum: 0
                 type: integer
@@ -389,7 +389,7 @@ spec:
                     items:
                       type: string
                     type: array
-                    description: 'For declared: what the user changed.'
+                    description: What the user had changed since the parent.
                 required:
                 - kind
                 type: object
@@ -472,6 +472,7 @@ spec:
                 - Challenging
                 - Held
                 - Promoted
+                - Withdrawn
                 - Rejected
                 - Failed
                 type: string

@@ -90,7 +90,7 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               seed:
                 default: 1
-                description: Fixes initialization, data order and every choice.
+                description: Fixes every choice. A Cycle derives one for each round from it.
                 maximum: 9007199254740992
                 minimum: 0
                 type: integer
@@ -513,6 +513,7 @@ spec:
                       - Challenging
                       - Held
                       - Promoted
+                      - Withdrawn
                       - Rejected
                       - Failed
                       type: string

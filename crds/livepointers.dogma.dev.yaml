@@ -35,7 +35,7 @@ spec:
       jsonPath: .status.pinned
     - name: Held
       type: string
-      jsonPath: .status.held[0].candidate
+      jsonPath: .status.heldNames
     - name: Contract
       type: string
       jsonPath: .spec.contract.name
@@ -500,21 +500,33 @@ spec:
                     - approve
                     type: string
                   revision:
-                    description: The `status.revision` that it is meant for.
                     minimum: 0
                     type: integer
+                    description: Acts only at this `status.revision`.
                   candidate:
                     maxLength: 253
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
                     type: string
-                    description: 'For approve: the Held candidate.'
+                    description: 'The model that is to be live: the one to approve, to go back to, or to unpin.'
+                  checkpoint:
+                    maxLength: 71
+                    pattern: ^sha256:[0-9a-f]{64}$
+                    type: string
+                    description: That model's digest, in place of `candidate`.
+                  id:
+                    maxLength: 128
+                    type: string
+                    description: Any text. Change it to ask the same again.
                 required:
                 - action
-                - revision
                 type: object
                 x-kubernetes-validations:
-                - message: approve needs a candidate; the others take none
-                  rule: (self.action == 'approve') == has(self.candidate)
+                - message: name a revision, a candidate or a checkpoint
+                  rule: has(self.revision) || has(self.candidate) || has(self.checkpoint)
+                - message: approve needs a candidate or a checkpoint
+                  rule: self.action != 'approve' || has(self.candidate) || has(self.checkpoint)
+                - message: name a candidate or a checkpoint, not both
+                  rule: '!(has(self.candidate) && has(self.checkpoint))'
             required:
             - heldOut
             type: object
@@ -629,6 +641,61 @@ spec:
                   - uri
                   type: object
                 type: array
+              heldNames:
+                type: string
+                description: Their names, for `kubectl get`.
+              answer:
+                description: What became of the last request in the spec.
+                properties:
+                  request:
+                    description: What was asked.
+                    properties:
+                      action:
+                        description: What to do.
+                        enum:
+                        - rollback
+                        - release
+                        - approve
+                        type: string
+                      revision:
+                        minimum: 0
+                        type: integer
+                        description: Acts only at this `status.revision`.
+                      candidate:
+                        maxLength: 253
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                        type: string
+                        description: 'The model that is to be live: the one to approve, to go back to, or to unpin.'
+                      checkpoint:
+                        maxLength: 71
+                        pattern: ^sha256:[0-9a-f]{64}$
+                        type: string
+                        description: That model's digest, in place of `candidate`.
+                      id:
+                        maxLength: 128
+                        type: string
+                        description: Any text. Change it to ask the same again.
+                    required:
+                    - action
+                    type: object
+                    x-kubernetes-validations:
+                    - message: name a revision, a candidate or a checkpoint
+                      rule: has(self.revision) || has(self.candidate) || has(self.checkpoint)
+                    - message: approve needs a candidate or a checkpoint
+                      rule: self.action != 'approve' || has(self.candidate) || has(self.checkpoint)
+                    - message: name a candidate or a checkpoint, not both
+                      rule: '!(has(self.candidate) && has(self.checkpoint))'
+                  reason:
+                    description: CarriedOut, or in a word why it was refused.
+                    type: string
+                  message:
+                    description: What happened, and what to do about it.
+                    type: string
+                required:
+                - request
+                - reason
+                - message
+                type: object
               archive:
                 description: The elites, best first.
                 items:
@@ -681,6 +748,7 @@ spec:
                       - Challenging
                       - Held
                       - Promoted
+                      - Withdrawn
                       - Rejected
                       - Failed
                       type: string
@@ -728,6 +796,7 @@ spec:
                       - Challenging
                       - Held
                       - Promoted
+                      - Withdrawn
                       - Rejected
                       - Failed
                       type: string

@@ -13,8 +13,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.orchestration.common import megabytes, percentile, watching
-from dogma.kube.client import JOBS, PODS, POINTERS
-from dogma.kube.objects import JOB_ID_KEY, JOB_LABEL, STAGE_LABEL, name_of
+from dogma.kube.runtime.client import JOBS, PODS, POINTERS
+from dogma.kube.runtime.objects import JOB_ID_KEY, JOB_LABEL, STAGE_LABEL, name_of
 from dogma_protocol.jobs import folder_of
 from dogma_protocol.records import Json
 from dogma_protocol.store import open_store

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from dogma.kube.client import Resource
+from dogma.kube.runtime.client import Endpoint
 from dogma_protocol import transfer
 from dogma_protocol.jobs import Job
 from dogma_protocol.records import Json
@@ -76,7 +76,7 @@ def finish_at_once(store: Store, job: Job, scratch: Path, attempt: str) -> None:
 
 @contextmanager
 def watching(
-    cluster: Cluster, resource: Resource, namespace: str, on_change: Callable[[float, Json], None]
+    cluster: Cluster, resource: Endpoint, namespace: str, on_change: Callable[[float, Json], None]
 ) -> Iterator[None]:
     """Calls back with each object as it is added or changed, and the moment that the API server said so."""
     command = [tool("kubectl"), "get", "--raw", f"{resource.path(namespace)}?watch=1&resourceVersion=0"]

@@ -11,10 +11,10 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks.orchestration.common import finish_at_once, laptop, time_dogma
-from dogma.engine.ledger import Ledger
-from dogma.engine.reconcile import Reconciler
-from dogma.engine.runner import Task
+from dogma.ledger.chain import Ledger
 from dogma.local import manifests
+from dogma.loop.reconcile import Reconciler
+from dogma.loop.runner import Task
 from dogma_protocol.jobs import Manifest
 from dogma_protocol.store import Store, open_store
 from tests.infrastructure.kubernetes import run_api_server
@@ -60,7 +60,7 @@ def dogma(*arguments: str) -> Callable[[Path], float]:
 
 
 def one_more_round(folder: Path) -> float:
-    done = Ledger(open_store(str(folder / ".dogma")), "bench", "dna").head().state.progress("evolve").round
+    done = Ledger(open_store(str(folder / ".dogma")), "bench", "dna").head().state.counts("evolve").round
     return dogma("run", "loop.yaml")(laptop(folder, pointer(), cycle(rounds=done + 1)))
 
 

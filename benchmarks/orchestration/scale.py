@@ -9,8 +9,8 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.orchestration.common import finish_at_once, megabytes, percentile, watching
-from dogma.kube.client import CANDIDATES, JOBS
-from dogma.kube.objects import CANDIDATE_KEY, JOB_ID_KEY, STAGE_LABEL, name_of, uid_of
+from dogma.kube.runtime.client import CANDIDATES, JOBS
+from dogma.kube.runtime.objects import CANDIDATE_KEY, JOB_ID_KEY, STAGE_LABEL, name_of, uid_of
 from dogma_protocol import blobs
 from dogma_protocol.jobs import Job
 from dogma_protocol.records import Json

@@ -4,8 +4,8 @@ import shutil
 import sys
 
 from benchmarks.search.setting import BATCHES, ROUND_STEPS, STEP_BYTES, Bench, Cost, Outcome, Scalars
-from dogma.engine import history
-from dogma.engine.checkout import check_out
+from dogma.client import Pointer
+from dogma.ledger import history
 from dogma_protocol.contract import RECURSIVE_V2
 from dogma_protocol.messages import TrainResult
 from dogma_protocol.store import open_store
@@ -26,10 +26,10 @@ def loop(bench: Bench, start: Scalars, seed: int, *, share: int) -> Outcome:
     )
     world.settle()
     outputs = bench.scratch()
-    check_out(world.facts, world.state.live.model, outputs / "checkpoint")
-    results = [dossier.assessment.evidence.training.result for dossier in history.dossiers(world.facts)]
+    Pointer("dna", world.store).pull(outputs / "checkpoint")
+    results = [past.assessment.evidence.training.result for past in history.candidates(world.view)]
     cost = Cost(
-        training=sum(world.facts.result(result, TrainResult).flops for result in results),
+        training=sum(world.view.result(result, TrainResult).flops for result in results),
         evaluation=len(world.started("challenge")) * bench.scoring_flops(outputs, "validation", "test"),
     )
     promoted, scalars = world.phases().count("Promoted"), world.proposal(world.live).hyperparameters

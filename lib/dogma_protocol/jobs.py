@@ -2,7 +2,7 @@
 
 import json
 from functools import cached_property
-from typing import Any, Literal, Self, TypeVar
+from typing import Literal, TypeVar
 
 from pydantic import ValidationError
 
@@ -39,11 +39,6 @@ class Job(Stored):
     @cached_property
     def id(self) -> str:
         return digest_of(self.to_bytes())
-
-    def replace(self, **changes: Any) -> Self:
-        other = super().replace(**changes)
-        vars(other).pop("id", None)
-        return other
 
 
 class Manifest(Stored):

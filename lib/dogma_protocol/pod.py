@@ -3,6 +3,7 @@
 python -m dogma_protocol.pod fetch|snapshots|publish
 """
 
+import math
 import os
 import signal
 import sys
@@ -17,8 +18,7 @@ INPUTS, OUTPUTS = "/dogma/in", "/dogma/out"
 REFUSED = 3  # The exit code for bytes that are at fault, as opposed to the store.
 _POLL_SECONDS = 0.5
 _LAST_SNAPSHOT_SECONDS = 10
-# Giving up on a publish throws training away, so it outlasts a longer outage than a fetch does.
-_FETCH_PATIENCE_SECONDS, _PUBLISH_PATIENCE_SECONDS = 120, 1800
+_FETCH_PATIENCE_SECONDS = 120
 
 
 def main(step: str) -> None:
@@ -54,7 +54,8 @@ def main(step: str) -> None:
                     return
 
     seconds = time.time() - (inputs / "request.json").stat().st_mtime if step == "publish" else 0
-    _patiently(work, _FETCH_PATIENCE_SECONDS if step == "fetch" else _PUBLISH_PATIENCE_SECONDS)
+    # Giving up on a publish would throw finished work away.
+    _patiently(work, _FETCH_PATIENCE_SECONDS if step == "fetch" else math.inf)
 
 
 class _Stop:
@@ -78,16 +79,19 @@ class _Stop:
 
 
 def _patiently(action: Callable[[], None], patience: float) -> None:
-    deadline, pause = time.monotonic() + patience, 1
-    while True:
-        try:
-            return action()
-        except StoreError as error:
-            if time.monotonic() > deadline:
-                raise
-            print(f"{error} Trying again in {pause} s.", file=sys.stderr, flush=True)
-            time.sleep(pause)
-            pause = min(pause * 2, 30)
+    try:
+        return action()
+    except StoreError as error:
+        print(f"{error} Trying again.", file=sys.stderr, flush=True)
+    import tenacity  # Only now, since the next container waits for this one.
+
+    tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(StoreError),
+        stop=tenacity.stop_after_delay(patience),
+        wait=tenacity.wait_exponential(max=30),
+        reraise=True,
+    )(action)
+    return None
 
 
 if __name__ == "__main__":

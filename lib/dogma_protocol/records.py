@@ -38,7 +38,11 @@ class Record(BaseModel):
         return digest_of(canonical(self.model_dump(mode="json", exclude_defaults=True)))
 
     def replace(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
+        other = self.model_copy(update=changes)
+        # What a cached_property made of the old values.
+        for name in vars(other).keys() - self.__pydantic_fields__.keys():
+            del vars(other)[name]
+        return other
 
 
 class Stored(Record):

@@ -89,6 +89,15 @@ def fetch(store: Store, digest: str, folder: Path, home: str | None = None) -> N
         list(pool.map(fetch_file, files, files.values()))
 
 
+def check(store: Store, digest: str, home: str, hashed_bytes: int) -> None:
+    """Raises unless every file is there. The smallest are also verified, up to `hashed_bytes` in all."""
+    for path, file in sorted(load(store, digest).files.items(), key=lambda item: item[1].size):
+        key, hashed_bytes = key_of(digest, path, file, home), hashed_bytes - file.size
+        if hashed_bytes >= 0 or not store.exists(key):
+            for _ in blobs.stream(store, file.digest, key):
+                pass
+
+
 def within(store: Store, home: str) -> set[str]:
     """The trees that have files in a home, whole or not."""
     return {"sha256:" + key.removeprefix(home).partition("/")[0] for key in store.list(home)}

@@ -1,21 +1,18 @@
 """For programs that consume a live model. It needs the store alone: no cluster, and no torch."""
 
 import os
-import threading
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dogma.engine import observations
-from dogma.engine.checkout import check_out
-from dogma.engine.facts import Facts
-from dogma.engine.ledger import Ledger
-from dogma.engine.reader import StoreReader
-from dogma.rules.archive import Standing
+from dogma.ledger import entries, live
+from dogma.ledger.live import LiveRecord
 from dogma.rules.diagnosis import Diagnosis
-from dogma.rules.traces import Trace, diagnose
+from dogma.search import observe
+from dogma.search.traces import Trace, diagnose
+from dogma.tools.pull import check_out
 from dogma_protocol.errors import DogmaError
 from dogma_protocol.messages import FailureClass
 from dogma_protocol.store import Store, open_store
@@ -30,7 +27,7 @@ class Live:
     candidate: str
     checkpoint: str
     revision: int
-    standing: Standing = field(repr=False, compare=False)
+    record: LiveRecord = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -53,21 +50,22 @@ class Pointer:
         """`store` defaults to $DOGMA_STORE, and then to .dogma."""
         if not isinstance(store, Store):
             store = open_store((os.environ.get("DOGMA_STORE") or ".dogma") if store is None else str(store))
-        self.name, self._reader = name, StoreReader(store, namespace)
-        self._ledger: Ledger | None = None
-        self._lock = threading.Lock()
+        self.name, self._namespace, self._entries = (
+            name,
+            namespace,
+            entries.Entries(store, f"{namespace}/{name}"),
+        )
 
     def live(self) -> Live:
-        state = self._facts().state
-        if state.live is None:
+        if (record := next(live.records(self._entries), None)) is None:
+            entries.require_pointer(self._entries.store, self._namespace, self.name)
             raise DogmaError(f"{self.name} has no live model yet. `dogma candidates {self.name}` shows why.")
-        model = state.live.model
-        return Live(model.candidate, model.checkpoint, state.revision, model)
+        return Live(record.candidate, record.checkpoint, record.revision, record)
 
     def pull(self, folder: str | Path, model: Live | None = None) -> Live:
         """Writes the files of `model`, by default the live one, into a folder: verified, or not at all."""
         model = model or self.live()
-        check_out(self._facts(), model.standing, Path(folder))
+        check_out(self._entries, model.record, Path(folder))
         return model
 
     def follow(self, seconds: float = 5) -> Iterator[Live]:
@@ -99,10 +97,4 @@ class Pointer:
 
     def record(self, checkpoint: str, traces: int, failures: Diagnosis) -> None:
         """Adds counts that are already diagnosed."""
-        observations.record(self._facts(), checkpoint, traces, failures)
-
-    def _facts(self) -> Facts:
-        with self._lock:
-            # Kept, so that asking again reads no entry while nothing has changed.
-            self._ledger = self._ledger or self._reader.ledger(self.name)
-            return Facts(self._ledger, self._ledger.head())
+        observe.add(self._entries.store, self._entries.pointer, checkpoint, traces, failures)

@@ -5,7 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from dogma.kube.client import CANDIDATES, CYCLES, JOBS, PODS, POINTERS
+from dogma.kube.runtime.client import CANDIDATES, CYCLES, JOBS, PODS, POINTERS
+from dogma.kube.runtime.objects import condition_of
 from tests.support import resources
 from tests.support.installed import client_for
 from tests.support.resources import eventually
@@ -35,10 +36,13 @@ class Loop:
         return self.status(CANDIDATES, f"{self.name}{suffix}-{number}")
 
     def verdict(self, suffix="c", number=1, seconds=300):
-        eventually(
-            lambda: self.candidate(suffix, number).get("phase") in ("Promoted", "Rejected", "Failed"), seconds
-        )
-        return self.candidate(suffix, number)
+        """Its status, once it has ended or stalled."""
+
+        def ended():
+            body = {"status": self.candidate(suffix, number)}
+            return (condition_of(body, "Complete") or condition_of(body, "Stalled")) and body["status"]
+
+        return eventually(ended, seconds)
 
     def own(self, resource):
         return self.client.items(resource, self.namespace, labelSelector=f"dogma.dev/pointer={self.name}")

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from dogma.kube import pods
-from dogma.kube.client import JOBS, PODS
+from dogma.kube.jobs import pods
+from dogma.kube.runtime.client import JOBS, PODS
 from dogma_corpus.build import build
 from dogma_protocol import jobs
 from tests.e2e.loops import Loop
@@ -110,7 +110,10 @@ def test_each_failure_shows_its_own_cause_and_the_end_of_the_log(loop, release):
         )
         for name, (_, reason, said) in expected.items():
             verdict = loop.verdict(name)
-            assert (verdict["phase"], verdict["reason"]) == ("Failed", reason), verdict
+            assert (verdict["phase"], verdict["reason"]) == (
+                "Pending" if name in ("gpus", "image") else "Failed",
+                reason,
+            ), verdict
             assert said in verdict["message"]
     finally:
         release.install()

@@ -1,12 +1,21 @@
 """When rounds happen, and what stops them."""
 
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import pairwise
 
-from dogma.engine.cycles import STAGNANT_AFTER_REJECTIONS
-from dogma.engine.projection import cycle_status, pointer_status
-from dogma.engine.runner import Exited, Failure
+import pytest
+
+from dogma.api.cycle import CycleSpec
+from dogma.loop.runner import Exited, Failure
+from dogma.loop.schedules import ticks
+from dogma.loop.specs import Applied
+from dogma.search import propose
+from dogma.status.cycle import STAGNANT_AFTER_REJECTIONS
+from dogma.status.pointer import pointer_status
 from dogma_protocol import corpora
-from tests.support.world import condition, scores
+from dogma_protocol.records import digest_of
+from tests.support.world import condition, register, scores
 
 CRASH = Failure("Crashed", "The evaluator exited with code 1.")
 
@@ -22,7 +31,7 @@ def test_three_failures_in_a_row_stall_the_cycle_until_its_spec_changes(world):
     world.cycle["rounds"] = 8
     world.settle()
     assert world.phases() == ["Failed", "Failed", "Promoted", "Failed", "Failed", "Failed"]
-    assert (world.report.phase, world.report.note.reason) == ("Stalled", "RepeatedFailures")
+    assert (world.report.phase, world.report.reason) == ("Stalled", "RepeatedFailures")
     world.cycle["seed"] = 2
     world.settle()
     assert (len(world.phases()), world.report.phase) == (8, "Complete")
@@ -30,7 +39,8 @@ def test_three_failures_in_a_row_stall_the_cycle_until_its_spec_changes(world):
 
 def test_a_schedule_runs_its_rounds_at_each_tick_and_missed_ticks_collapse(world):
     world.cycle.update(schedule="0 2 * * *", timeZone="Asia/Tokyo", rounds=2)
-    assert world.settle().wake_at == datetime(2030, 1, 1, 17, tzinfo=UTC)
+    world.settle()
+    assert world.report.next_tick == "2030-01-01T17:00:00Z"
     assert len(world.phases()) == 2
     world.now += timedelta(hours=4, minutes=59, seconds=59)
     world.settle()
@@ -46,7 +56,7 @@ def test_a_schedule_runs_its_rounds_at_each_tick_and_missed_ticks_collapse(world
 def test_the_next_tick_ends_a_stall(world):
     world.scores = {f"evolve-{n}": CRASH for n in (1, 2, 3)}
     world.cycle.update(schedule="@hourly", rounds=4)
-    assert world.settle().cycles["evolve"].phase == "Stalled"
+    assert world.settle().cycles["evolve"].stalled
     world.now += timedelta(hours=1)
     world.settle()
     assert len(world.phases()) == 7
@@ -64,20 +74,29 @@ def test_a_cycle_that_comes_back_keeps_its_round_numbers_and_its_finished_traini
     world.cycle["rounds"] = 2
     world.settle(stop_at="challenge")
     cycle = world.cycles.pop("evolve")
-    assert world.settle().candidates["evolve-1"].note.reason == "OwnerMissing"
+    assert world.settle().candidates["evolve-1"].reason == "OwnerMissing"
     assert world.runner.running == []
     world.cycles["evolve"] = cycle
     world.settle()
     assert world.started("train") == ["evolve-1", "evolve-2"]
 
 
-def test_a_round_whose_cycle_stays_away_is_cancelled(world):
+def test_a_round_is_cancelled_a_week_after_its_cycle_was_last_found_missing_however_long_it_has_run(world):
+    def after(days):
+        world.reconcile()
+        world.now += timedelta(days=days)
+        world.reconcile()
+        return world.status("evolve-1").reason
+
     world.cycle["rounds"] = 1
     world.settle(stop_at="train")
+    assert after(30) == "Training"
+    cycle = world.cycles.pop("evolve")
+    assert after(6) == "Training"
+    world.cycles["evolve"] = cycle
+    after(1)
     world.cycles.clear()
-    world.now += timedelta(days=8)
-    world.settle()
-    assert (world.status("evolve-1").phase, world.status("evolve-1").reason) == ("Failed", "Cancelled")
+    assert [after(6), after(2)] == ["Training", "Cancelled"]
 
 
 def test_overlapping_data_stalls_before_any_training_and_is_audited_once(world):
@@ -86,7 +105,7 @@ def test_overlapping_data_stalls_before_any_training_and_is_audited_once(world):
     world.settle()
     world.restart()
     world.settle()
-    assert world.report.note.reason == "DataOverlaps"
+    assert world.report.reason == "DataOverlaps"
     assert [task.job.stage for task in world.runner.started] == ["audit"]
 
 
@@ -95,20 +114,21 @@ def test_a_failed_audit_stalls_and_costs_no_round(world):
     world.reconcile()
     world.runner.endings[world.runner.running[0].id] = Failure("OutOfMemory", "Too big.")
     world.settle()
-    assert (world.report.note.reason, world.phases()) == ("AuditFailed", [])
+    assert (world.report.reason, world.phases()) == ("AuditFailed", [])
 
 
 def test_dna_alone_under_language_probes_is_warned_of_before_training(world):
     sources = [source.replace(kind="dna") for source in world.corpus.sources]
     corpora.register(world.store, "dna", "1", world.corpus.replace(sources=sources))
     world.cycle.update(data="dna:1", rounds=1)
-    assert world.reconcile().cycles["evolve"].warning.reason == "NoTextForProbes"
+    world.reconcile()
+    assert condition(world.report, "DataUnsuitable").reason == "NoTextForProbes"
     assert world.started("train") == []
 
 
 def test_a_cycle_reports_when_it_has_become_stagnant(world):
     def stagnant():
-        return condition(cycle_status(world.decision, "evolve", world.report), "Stagnant").status
+        return condition(world.report, "Stagnant").status
 
     world.play(scores(3), *[scores(4)] * (STAGNANT_AFTER_REJECTIONS - 1))
     assert stagnant() == "False"
@@ -175,3 +195,147 @@ def test_starting_many_cycles_looks_at_each_job_once(world):
     world.runner.observe = lambda task: looks.append(task.id) or observe(task)
     world.reconcile()
     assert len(looks) == len(set(looks)) == len(world.runner.running) == 60
+
+
+@pytest.mark.parametrize("stage", ["train", "challenge"])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        *(
+            Failure(reason, "For now.")
+            for reason in ("TransferFailed", "InputDamaged", "Evicted", "PodFailed")
+        ),
+        Failure("Crashed", "It exited with code 1.").with_log("OSError: [Errno 28] No space left on device"),
+    ],
+    ids=lambda fault: fault.reason,
+)
+def test_a_fault_of_the_machinery_costs_no_round_and_no_finished_training(world, stage, fault):
+    world.cycle["rounds"] = 1
+    for _ in range(5):
+        world.settle(stop_at=stage)
+        world.runner.endings[world.runner.running[0].id] = fault
+        world.settle()
+        assert (world.report.phase, world.report.reason) == ("Stalled", fault.reason)
+        world.runner.cancel_others(())
+    world.settle()
+    assert (world.phases(), world.report.phase) == (["Promoted"], "Complete")
+    assert stage == "train" or world.started("train") == ["evolve-1"]
+
+
+def test_a_fault_of_the_machinery_costs_no_held_candidate_and_no_lineage(world):
+    world.play(scores(3))
+    world.pointer["approval"] = "Manual"
+    world.play(scores(2))
+    sound, world.scores = world.scores, dict.fromkeys(world.scores, Failure("TransferFailed", "For now."))
+    world.pointer["evaluator"] = {"env": [{"name": "NEW", "value": "1"}]}
+    world.play(scores(4))
+    assert (world.decision.stall.reason, len(world.phases())) == ("TransferFailed", 2)
+    world.scores = sound
+    world.runner.cancel_others(())
+    world.settle()
+    assert world.phases() == ["Promoted", "Held", "Rejected"]
+    assert world.proposal("evolve-3").parent
+
+
+MENDS = {
+    "data": lambda world: register(world.store, "mended:1") and world.cycle.update(data="mended:1"),
+    "latest data": lambda world: register(world.store, "data:2"),
+    "hyperparameter": lambda world: world.cycle.update(hyperparameters={"dropout": 0.3}),
+    "script": lambda world: setattr(world, "script", digest_of(b"mended")),
+    "from": lambda world: world.cycle.update({"from": "init"}),
+}
+
+
+@pytest.mark.parametrize("mend", MENDS)
+def test_an_interrupted_round_resumes_only_the_work_that_is_still_asked_for(world, mend):
+    world.cycle.update(rounds=1, data="data:latest")
+    world.settle(stop_at="train")
+    MENDS[mend](world)
+    world.runner.cancel_others(())
+    world.settle()
+    assert world.started("train") == ["evolve-1", "evolve-2"]
+    assert (world.status("evolve-1").reason, world.live) == ("Cancelled", "evolve-2")
+
+
+def test_on_a_schedule_newer_data_costs_no_interrupted_round(world):
+    world.cycle.update(rounds=1, data="data:latest", schedule="@daily")
+    world.settle(stop_at="train")
+    register(world.store, "data:2")
+    world.runner.cancel_others(())
+    world.settle()
+    assert world.phases() == ["Promoted"]
+
+
+def test_an_applied_candidate_whose_script_changed_does_not_resume_under_it(world):
+    world.candidates["mine"] = {"livePointer": "dna", "data": "data:1"}
+    world.settle(stop_at="train")
+    MENDS["script"](world)
+    world.runner.cancel_others(())
+    world.settle()
+    assert "under a new name" in world.status("mine").message
+
+
+def test_a_cycle_whose_proposal_raises_stalls_alone(world, monkeypatch):
+    def scalar(view, child, *rest):
+        return 1 / 0 if child.cycle == "broken" else sound(view, child, *rest)
+
+    sound = propose.scalar
+    monkeypatch.setattr(propose, "scalar", scalar)
+    world.play(scores(4))
+    world.cycles = {"broken": world.cycle | {"rounds": 1}} | world.cycles
+    world.play(scores(3))
+    assert (world.live, world.decision.cycles["broken"].reason) == ("evolve-2", "CannotDecide")
+
+
+def test_a_scalar_too_large_to_multiply_is_clipped(world):
+    bounds = {"rate": {"min": 1, "max": 1.5e308, "factors": [1e6]}}
+    world.cycle.update(trainer={"command": ["x"]}, hyperparameters={"rate": 1e308}, mutations=bounds)
+    world.play(scores(4), scores(3))
+    assert world.proposal("evolve-2").mutation.value == 1.5e308
+
+
+def test_a_scheduled_cycle_is_complete_only_once_it_has_served_a_tick(world):
+    read = world.specs
+    world.cycle.update(schedule="0 2 * * *", rounds=1)
+    created = world.now
+
+    def specs():
+        cycle = read().cycles["evolve"]
+        return replace(read(), cycles={"evolve": replace(cycle, created=created)})
+
+    world.specs = specs
+    for complete in ("False", "True"):
+        world.settle()
+        assert (world.report.phase, condition(world.report, "Complete").status) == ("Scheduled", complete)
+        world.now += timedelta(days=1)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "day", "count"),
+    [
+        ("30 1 * * *", "2027-11-07", 1),
+        ("*/15 1 * * *", "2027-11-07", 4),
+        ("30 2 * * *", "2027-03-14", 1),
+        ("0 * * * *", "2027-11-07", 8),
+        ("@hourly", "2027-03-14", 8),
+    ],
+)
+def test_when_the_clocks_change_a_time_of_day_ticks_once_and_each_tick_was_announced(schedule, day, count):
+    spec = CycleSpec(live_pointer="dna", data="data:1", schedule=schedule, time_zone="America/New_York")
+    start = datetime.fromisoformat(f"{day}T03:01Z")
+    found = [ticks(Applied(spec, None), None, start + timedelta(minutes=5 * n)) for n in range(97)]
+    changes = [(before[1], after[0]) for before, after in pairwise(found) if before[0] != after[0]]
+    assert len(changes) == count
+    assert all(announced == served for announced, served in changes)
+
+
+def test_one_run_with_the_clock_a_year_ahead_does_not_silence_the_schedule(world):
+    world.cycle.update(schedule="0 2 * * *", rounds=1)
+    world.now += timedelta(days=365)
+    world.settle()
+    world.now -= timedelta(days=365)
+    world.settle()
+    rounds = len(world.phases())
+    world.now = datetime.fromisoformat(world.report.next_tick)
+    world.settle()
+    assert (world.now.year, len(world.phases())) == (2030, rounds + 1)

@@ -102,8 +102,8 @@ def test_exercise_12_1_a_real_share_of_three_fifths_is_refused_before_any_traini
     register(world.store, "data:2", real=18, synthetic=12)
     world.cycle.update(data="data:2", rounds=1)
     world.settle()
-    assert (world.report.phase, world.report.note.reason) == ("Stalled", "RealShareTooLow")
-    assert "real share of 0.6; the contract needs 0.65" in world.report.note.message
+    assert (world.report.phase, world.report.reason) == ("Stalled", "RealShareTooLow")
+    assert "real share of 0.6; the contract needs 0.65" in world.report.message
     assert world.runner.started == []
 
 

@@ -3,10 +3,12 @@
 import pytest
 
 from dogma.api.pointer import Retention
-from dogma.engine import history, observations
-from dogma.engine.importing import import_model
-from dogma.engine.retention import Pruner
-from dogma.engine.runner import Failure
+from dogma.ledger import history, usage
+from dogma.ledger.events import Usage
+from dogma.loop.runner import Failure
+from dogma.search import observe
+from dogma.tools.importing import import_model
+from dogma.tools.prune import Pruner
 from dogma_protocol import jobs, trees
 from dogma_protocol.errors import BadInputError
 from tests.support.memory_store import Crash
@@ -26,9 +28,9 @@ def bring(world, tmp_path):
 
 
 def with_files(world):
-    facts = world.facts
+    view = world.view
     homes = {
-        d.proposal.candidate: jobs.home_of(facts.training_job(d.proposal).id) for d in history.dossiers(facts)
+        d.proposal.candidate: jobs.home_of(view.training_job(d.proposal).id) for d in history.candidates(view)
     }
     return [name for name, home in homes.items() if trees.within(world.store, home)]
 
@@ -38,7 +40,7 @@ def test_an_import_is_challenged_becomes_the_incumbent_and_is_marked_unaudited(w
     assert world.live is None
     world.play(scores(9), scores(2.9))
     assert world.phases() == ["Promoted", "Rejected", "Promoted"]
-    assert [move.action for move in history.moves(world.facts)] == ["import", "promote"]
+    assert [move.action for move in history.moves(world.view)] == ["import", "promote"]
     assert world.started("train") == ["evolve-1", "evolve-2"]
     assert world.proposal("evolve-1").parent.candidate == "production"
     assert "unaudited" in world.gates("evolve-2")["overlap"].message
@@ -60,7 +62,7 @@ def test_an_import_is_no_way_around_a_live_model(world, bring):
 
 def test_importing_twice_changes_nothing_and_a_name_is_not_reused(world, bring):
     assert bring("production", scores(3)) == bring("production", scores(3))
-    assert world.facts.head.number == 1
+    assert world.view.head.number == 1
     with pytest.raises(BadInputError, match="another --name"):
         bring("production", scores(3), content="other")
 
@@ -68,7 +70,13 @@ def test_importing_twice_changes_nothing_and_a_name_is_not_reused(world, bring):
 def test_what_was_observed_of_the_live_model_steers_the_next_proposal(world):
     world.play(scores(3))
     for _ in range(2):
-        observations.record(world.facts, world.state.live.model.checkpoint, 10, {"language-readability": 3})
+        observe.add(
+            world.store,
+            world.view.pointer,
+            world.state.live.model.checkpoint,
+            10,
+            {"language-readability": 3},
+        )
     world.play(scores(2), scores(1.5))
     assert "6 language-readability" in world.proposal("evolve-2").why
     assert "language-readability" not in world.proposal("evolve-3").why
@@ -91,10 +99,12 @@ def test_keeping_nothing_spare_still_keeps_whatever_is_in_use(world):
     }
     assert with_files(world) == everyone
     assert {removal.candidate for removal in pruner.prune(Retention(keep=1))} == {"evolve-6"}
-    pruner.prune(NOTHING_SPARE, named=["evolve-7"])
+    world.cycles["later"] = world.cycle | {"from": "evolve-7", "suspend": True}
+    world.reconcile()
+    pruner.prune(NOTHING_SPARE)
     assert set(everyone) - set(with_files(world)) == {"evolve-1", "evolve-6"}
     assert world.status("evolve-6").retired
-    assert [move.candidate for move in history.moves(world.facts)] == ["evolve-1", "evolve-2", "evolve-3"]
+    assert [move.candidate for move in history.moves(world.view)] == ["evolve-1", "evolve-2", "evolve-3"]
 
 
 def test_a_retired_model_is_neither_a_parent_nor_previous_again(world):
@@ -103,7 +113,7 @@ def test_a_retired_model_is_neither_a_parent_nor_previous_again(world):
     world.request("rollback")
     assert (world.live, world.state.previous) == ("evolve-2", None)
     world.candidates["mine"] = {"livePointer": "dna", "data": "data:1", "parent": "evolve-1"}
-    assert "retired" in world.settle().candidates["mine"].note.message
+    assert "retired" in world.settle().candidates["mine"].message
 
 
 def test_a_checkpoint_that_comes_into_use_while_it_is_being_retired_stays(world):
@@ -139,7 +149,7 @@ def test_an_import_that_was_not_promoted_is_never_a_parent(world, bring, result)
     world.candidates["mine"] = {"livePointer": "dna", "data": "data:1", "parent": "stranger"}
     world.play(scores(5), scores(5))
     assert world.proposal("evolve-3").parent.candidate == "evolve-1"
-    assert world.decision.candidates["mine"].note.reason == "InvalidParent"
+    assert world.decision.candidates["mine"].reason == "InvalidParent"
 
 
 @pytest.mark.parametrize("result", [scores(None), Failure("OutOfMemory", "Too big.")])
@@ -161,3 +171,39 @@ def test_a_damaged_tally_of_traces_stops_no_round_and_verify_names_it(world, nam
     assert world.phases() == ["Promoted", "Rejected"]
     assert [key in problem for problem in world.problems()] == [True]
     world.store.delete(key)
+
+
+def test_the_parent_that_a_cycle_names_is_spared_until_that_cycle_has_run_and_gone(world):
+    world.play(scores(3), scores(4))
+    later = world.cycles["later"] = world.cycle | {"from": "evolve-2", "suspend": True, "rounds": 1}
+    world.settle()
+    del world.cycles["later"]  # As when `dogma run` is given other files.
+    world.settle()
+    assert Pruner(world.ledger()).prune(NOTHING_SPARE) == []
+    world.cycles["later"] = later | {"suspend": False}
+    world.settle()
+    assert world.proposal("later-1").parent.candidate == "evolve-2"
+    del world.cycles["later"]
+    world.settle()
+    assert {removal.candidate for removal in Pruner(world.ledger()).prune(NOTHING_SPARE)} == {"evolve-2"}
+
+
+def test_receipts_go_once_they_are_billed_and_the_totals_stay(world):
+    receipt = usage.Receipt(usage={"train/succeeded": Usage(attempts=1, seconds=7)}).to_bytes()
+    for name in ("evolve-1", "evolve-2"):
+        world.store.create(usage.receipts_of(world.ledger(), name) + "attempt", [receipt])
+    world.play(scores(3), scores(4))
+    Pruner(world.ledger()).prune(Retention())
+    assert list(world.store.list("usage/")) == ["usage/default/dna/evolve-1/attempt"]
+    assert world.state.totals.usage["train/succeeded"].seconds == 14
+
+
+@pytest.mark.parametrize("failing", [[], ["self-critique"]])
+def test_under_manual_approval_a_first_import_waits_for_it_and_so_does_the_cycle(world, bring, failing):
+    world.pointer["approval"] = "Manual"
+    bring("production", scores(3, failing=failing))
+    world.play(scores(4))
+    assert (world.live, world.phases(), world.report.reason) == (None, ["Held"], "ImportPending")
+    world.request("approve", "production")
+    world.settle()
+    assert world.live == world.proposal("evolve-1").parent.candidate == "production"

@@ -4,10 +4,12 @@ import json
 
 import pytest
 
-from dogma.engine.events import Released
-from dogma.engine.verify import verify
+from dogma.client import Pointer
+from dogma.ledger.events import Released
+from dogma.tools.verify import verify
 from dogma_protocol.errors import CorruptError
 from dogma_protocol.records import canonical, digest_of
+from tests.support.memory_store import Crash
 from tests.support.world import World, scores
 
 
@@ -42,12 +44,9 @@ def test_a_sound_ledger_verifies(played):
 
 @pytest.mark.parametrize("damage", ["flip", "delete"])
 def test_every_object_that_a_verdict_rests_on_is_named_when_it_is_damaged(played, damage):
-    head = entry_keys(played)[-1]
     keys = [key for key in played.store.values if key.startswith(("blobs/", "jobs/")) or "/entries/" in key]
     assert len(keys) > 30
     for key in keys:
-        if damage == "delete" and key == head:
-            continue  # A ledger that is cut short is a valid, older one.
         sound = played.store.values.pop(key)
         if damage == "flip":
             played.store.values[key] = (
@@ -71,7 +70,7 @@ def test_a_promotion_appended_without_green_evidence_is_found():
     world.pointer["approval"] = "Manual"
     world.play(scores(2))
     ledger = world.ledger()
-    ledger.append(ledger.head(), world.facts.dossier("evolve-2").ending.replace(phase="Promoted"), world.now)
+    ledger.append(ledger.head(), world.view.candidate("evolve-2").ending.replace(phase="Promoted"), world.now)
     assert "its evidence gives Held" in world.problems()[0]
 
 
@@ -94,3 +93,56 @@ def test_an_entry_from_a_newer_release_asks_for_an_upgrade(played):
     rewrite(played, 6, lambda entry: entry.update(format=2))
     with pytest.raises(CorruptError, match="Upgrade"):
         played.ledger().head()
+
+
+@pytest.mark.parametrize("lost", range(1, 9))
+def test_a_ledger_that_has_lost_its_newest_entries_is_never_acted_on(played, lost):
+    played.request("rollback")
+    for key in entry_keys(played)[-lost:]:
+        played.store.delete(key)
+    played.restart()
+    with pytest.raises(CorruptError, match=f"ends at entry {8 - lost}, but .* had reached 8"):
+        played.reconcile()
+    assert "Copy the missing entries" in played.problems()[-1]
+    assert Pointer("dna", played.store).live().candidate == "evolve-1"
+
+
+@pytest.mark.parametrize("kept", [0, 1, 3])
+def test_without_the_live_records_the_markers_of_candidates_reveal_a_cut(played, kept):
+    for key in [*entry_keys(played)[kept:], *list(played.store.list("live/"))[: 2 - kept // 3]]:
+        played.store.delete(key)
+    with pytest.raises(CorruptError, match="candidates/evolve-"):
+        played.ledger().head()
+
+
+def test_a_writer_that_is_killed_before_it_tells_consumers_is_made_up_for(played):
+    def crash(key):
+        if key.startswith("live/"):
+            raise Crash
+
+    played.store.before_write = crash
+    with pytest.raises(Crash):
+        played.request("rollback")
+    played.store.before_write = lambda key: None
+    played.reconcile()
+    assert (Pointer("dna", played.store).live().candidate, played.problems()) == ("evolve-1", [])
+
+
+def test_a_consumer_reads_only_the_live_record_and_ignores_what_it_does_not_know(played, tmp_path):
+    for key in entry_keys(played):
+        played.store.values[key] = b"of a later release"
+    for key in played.store.list("live/"):
+        played.store.values[key] = canonical(
+            json.loads(played.store.get(key)) | {"format": 2, "signature": "x"}
+        )
+    assert (
+        Pointer("dna", played.store).pull(tmp_path).candidate == (tmp_path / "file").read_text() == "evolve-3"
+    )
+
+
+@pytest.mark.parametrize(("rules", "said"), [(1, "older rules"), (99, "Upgrade")])
+def test_a_verdict_cannot_choose_its_rules(played, rules, said):
+    rewrite(
+        played, 6, lambda e: (e["event"]["assessment"].update(rules=rules), e["state"].update(rules=rules))
+    )
+    assert said in played.problems()[0]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from dogma.engine.projection import pointer_status
-from dogma.engine.runner import Failure
+from dogma.loop.runner import Failure
+from dogma.status.pointer import pointer_status
 from dogma_protocol.errors import DogmaError
 from tests.support.world import condition, register, scores
 
@@ -86,7 +86,8 @@ def test_an_incumbent_without_a_sound_score_keeps_serving_and_its_replacement_ne
     world.play(scores(8))
     assert world.live == "evolve-1"
     assert condition(pointer_status(world.decision), "Unproven").status == "True"
-    assert world.proposal("evolve-2").parent is None
+    # A crash says nothing against the model, so its lineage goes on.
+    assert (world.proposal("evolve-2").parent is not None) == (trouble == "crash")
     assert (world.status("evolve-2").phase, world.status("evolve-2").reason) == (
         "Held",
         "IncumbentNotComparable",
@@ -98,11 +99,14 @@ def test_an_incumbent_without_a_sound_score_keeps_serving_and_its_replacement_ne
 def test_a_passing_failure_to_score_the_incumbent_is_tried_again_for_the_next_candidate(world):
     world.play(scores(3))
     change_held_out(world)
-    world.scores["evolve-1"] = Failure("ImagePullFailed", "The registry is down.")
+    world.scores["evolve-1"] = Failure("Crashed", "The judge's API is down.")
     world.settle()
     world.scores["evolve-1"] = scores(3)
     world.play(scores(4))
-    assert world.status("evolve-2").phase == "Rejected"
+    assert (world.status("evolve-2").phase, world.proposal("evolve-2").parent.candidate) == (
+        "Rejected",
+        "evolve-1",
+    )
 
 
 def test_an_unknown_held_out_corpus_stops_verdicts_but_not_training(world):
@@ -160,7 +164,7 @@ def test_a_typo_in_the_evaluator_costs_no_elite_and_no_held_candidate(world):
     world.pointer["evaluator"] = {"command": ["typo"]}
     world.scores = dict.fromkeys(sound, Failure("Crashed", "No such program."))
     world.play(Failure("Crashed", "No such program."))
-    assert world.decision.candidates["evolve-3"].note.reason == "EvaluatorFails"
+    assert world.decision.candidates["evolve-3"].reason == "EvaluatorFails"
     world.scores, world.pointer["evaluator"] = sound, {}
     world.settle()
     assert (world.elites, world.status("evolve-3").phase) == (elites, "Held")

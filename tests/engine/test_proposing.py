@@ -2,7 +2,10 @@
 
 from collections import Counter
 
-from dogma.engine.projection import cycle_status
+import pytest
+
+from dogma.status.candidate import candidate_spec
+from dogma_protocol.records import digest_of
 from tests.support.world import condition, register, scores
 
 
@@ -62,9 +65,7 @@ def test_a_scalar_at_its_bound_or_at_zero_makes_no_no_op_and_exhaustion_is_repor
     world.play(*improving(3))
     assert world.proposal("evolve-2").mutation.value == 0.03
     assert world.proposal("evolve-3").mutation.kind == "continue"
-    assert (
-        condition(cycle_status(world.decision, "evolve", world.report), "MutationsExhausted").status == "True"
-    )
+    assert condition(world.report, "MutationsExhausted").status == "True"
 
 
 def test_a_diagnosis_steers_the_next_mutation_and_is_recorded_as_its_reason(world):
@@ -114,9 +115,9 @@ def test_a_compatible_from_gives_weights_but_a_fresh_optimizer(world):
 def test_an_incompatible_or_unknown_from_stalls_before_training(world):
     world.play(scores(3))
     world.cycle.update({"architecture": {"width": 32}, "from": "evolve-1", "rounds": 2})
-    assert world.settle().cycles["evolve"].note.reason == "IncompatibleParent"
+    assert world.settle().cycles["evolve"].reason == "IncompatibleParent"
     world.cycle["from"] = "nobody"
-    assert world.settle().cycles["evolve"].note.reason == "UnknownParent"
+    assert world.settle().cycles["evolve"].reason == "UnknownParent"
     assert world.started("train") == ["evolve-1"]
 
 
@@ -153,7 +154,7 @@ def test_an_applied_candidate_gets_its_ancestry_from_the_ledger_whatever_it_clai
     assert world.live == "mine"
 
     world.candidates["mine"] = claim
-    assert world.settle().candidates["mine"].note.reason == "NameTaken"
+    assert world.settle().candidates["mine"].reason == "NameTaken"
     assert world.started("train").count("mine") == 1
 
 
@@ -163,7 +164,7 @@ def test_a_withdrawn_or_invalid_model_cannot_be_named_as_a_parent(world):
     world.candidates = {
         f"of-{n}": {"livePointer": "dna", "data": "data:1", "parent": f"evolve-{n}"} for n in (2, 3)
     }
-    assert [activity.note.reason for activity in world.settle().candidates.values()] == ["InvalidParent"] * 2
+    assert [activity.reason for activity in world.settle().candidates.values()] == ["InvalidParent"] * 2
 
 
 def test_a_round_whose_name_a_user_has_taken_gets_another(world):
@@ -190,3 +191,31 @@ def test_an_applied_candidate_keeps_each_setting_of_its_parent_that_it_does_not_
         world.proposal("mine").architecture["width"],
         world.proposal("mine").budget["sequenceLength"],
     ) == (32, 2048)
+
+
+@pytest.mark.parametrize("cause", ["rejected data", "new data each round", "a file that the trainer writes"])
+def test_a_declared_change_gets_one_round_to_itself_and_then_the_search_goes_on(world, cause):
+    world.cycle["data"] = "data:latest"
+    world.play(scores(5))
+    for number in range(2, 7):
+        if cause == "a file that the trainer writes":
+            world.script = digest_of(bytes(number))
+        elif number == 2 or cause == "new data each round":
+            register(world.store, f"data:{number}")
+        world.play(scores(9 if cause == "rejected data" else 5 - number / 10))
+    changes = [world.proposal(f"evolve-{number}").mutation for number in range(2, 7)]
+    assert [change.kind for change in changes] == ["declared"] + ["scalar"] * 4
+    assert all(change.changes for change in changes)
+
+
+def test_a_changed_budget_is_recorded_and_a_candidates_spec_reproduces_its_round(world):
+    world.play(scores(5))
+    world.cycle["budget"] = {"bytes": 999}
+    world.play(scores(4))
+    assert world.proposal("evolve-2").mutation.changes == ["budget"]
+    world.candidates["again"] = (
+        candidate_spec("dna", world.proposal("evolve-2")).replace(cycle=None).to_json()
+    )
+    world.settle()
+    first, second = [task.job for task in world.runner.started if task.job.stage == "train"][1:]
+    assert (first.request | {"candidate": "again"}, first.inputs) == (second.request, second.inputs)

@@ -13,8 +13,8 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from dogma.engine.events import Judged, RolledBack
-from dogma.engine.runner import Failure
+from dogma.ledger.events import Judged, RolledBack
+from dogma.loop.runner import Failure
 from dogma_protocol.errors import DogmaError
 from tests.support.memory_store import Crash
 from tests.support.world import World, register, scores
@@ -138,7 +138,7 @@ class Loop(RuleBasedStateMachine):
     @invariant()
     def the_live_model_changes_only_as_it_may(self):
         ledger = self.world.ledger()
-        for number in range(self.read + 1, ledger.newest() + 1):
+        for number in range(self.read + 1, ledger.entries.newest() + 1):
             entry = ledger.read(number)[0]
             before, event = ledger.read(number - 1)[0].state if number > 1 else None, entry.event
             if event.type in ("verdict", "rescore"):
@@ -153,8 +153,12 @@ class Loop(RuleBasedStateMachine):
                 self.withdrawn.add(self.stack.pop())
             elif event.type == "proposal" and event.proposal.parent:
                 assert event.proposal.parent.candidate not in self.withdrawn
-            reigns = [reign.model.candidate for reign in (entry.state.previous, entry.state.live) if reign]
-            assert reigns == self.stack[-2:]
+            promotions = [
+                promotion.model.candidate
+                for promotion in (entry.state.previous, entry.state.live)
+                if promotion
+            ]
+            assert promotions == self.stack[-2:]
             assert not self.withdrawn & {elite.candidate for elite in entry.state.archive}
             self.read = number
 

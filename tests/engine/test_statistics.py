@@ -5,11 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from dogma.engine.decision import Decision
-from dogma.engine.projection import candidate_in_detail
-from dogma.rules.mutation import move_of
 from dogma.rules.objective import objective
 from dogma.rules.statistics import paired_interval
+from dogma.status.candidate import candidate_in_detail
+from dogma.tools.reader import as_read
 from dogma_protocol.contract import RECURSIVE_V2
 from dogma_protocol.messages import ChallengeResult
 from tests.support.world import scores
@@ -85,11 +84,11 @@ def test_a_control_sibling_tells_a_mutations_effect_from_that_of_more_training(w
         mutant.seed,
         parent.hyperparameters,
     )
-    status = candidate_in_detail(Decision(world.facts), world.facts.dossier("evolve-2"))
+    status = candidate_in_detail(as_read(world.view), world.view.candidate("evolve-2"))
     assert world.status("evolve-2-control").interval.high < 0
     assert status.interval.against == "evolve-2-control", "the control is judged first, though it ended last"
     assert status.effect.low < 0 < status.effect.high
-    assert (world.state.progress("evolve").round, len(world.phases())) == (2, 3)
+    assert (world.state.counts("evolve").round, len(world.phases())) == (2, 3)
 
 
 def test_a_move_is_repeated_for_as_long_as_it_clearly_beats_its_control(world):
@@ -98,7 +97,7 @@ def test_a_move_is_repeated_for_as_long_as_it_clearly_beats_its_control(world):
     for number, lead in enumerate([0.005, 0.005, 0.0001, 0.005], 2):
         world.scores[f"evolve-{number}-control"] = scored(number, gain=number / 100)
         world.play(scored(number + 10 * (lead < 0.001), gain=number / 100 + lead))
-    moves = [move_of(world.proposal(f"evolve-{number}").mutation) for number in (2, 3, 4, 5)]
+    moves = [world.proposal(f"evolve-{number}").mutation.move for number in (2, 3, 4, 5)]
     assert moves[0] == moves[1] == moves[2] != moves[3]
     assert "evolve-2 beat its control" in world.proposal("evolve-3").why
     assert world.problems() == []

@@ -7,11 +7,11 @@ import torch
 from rich.console import Console
 
 from dogma.api.pointer import ContractSpec
-from dogma.cli import views
-from dogma.engine.decision import Decision
-from dogma.engine.projection import candidate_in_detail
+from dogma.cli.views import pointers as views
 from dogma.rules.diagnosis import diagnose
 from dogma.rules.policy import resolve
+from dogma.status.candidate import candidate_in_detail
+from dogma.tools.reader import as_read
 from dogma_corpus.suite.stored import Case
 from dogma_evaluator.cases import run_cases
 from dogma_evaluator.challenge import challenge
@@ -163,7 +163,7 @@ def test_explain_shows_each_measurement_beside_its_baselines(world):  # noqa: F8
         {"name": "lengthRatio", "value": math.nan, "baselines": {"none": math.nan}},
     ]
     world.play(scored(1) | {"suite": [reading | {"passed": False} for reading in readings]})
-    status = candidate_in_detail(Decision(world.facts), world.facts.dossier("evolve-1"))
+    status = candidate_in_detail(as_read(world.view), world.view.candidate("evolve-1"))
     console = Console(width=200)
     with console.capture() as shown:
         console.print(views.suite(status.suite))

@@ -11,11 +11,11 @@ from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from dogma.engine import history
-from dogma.engine.facts import Facts
-from dogma.engine.ledger import Ledger
-from dogma.engine.verify import verify
-from dogma.kube.client import CANDIDATES, CONFIG_MAPS, CYCLES, JOBS, PODS, POINTERS, ApiError
+from dogma.kube.runtime.client import CANDIDATES, CONFIG_MAPS, CYCLES, JOBS, PODS, POINTERS, ApiError
+from dogma.ledger import history
+from dogma.ledger.chain import Ledger
+from dogma.ledger.view import LedgerView
+from dogma.tools.verify import verify
 from dogma_protocol import jobs, trees
 from tests.faults.proxy import Proxy
 from tests.support.resources import cycle, eventually, pointer, toy
@@ -127,17 +127,17 @@ class Campaign(ExitStack):
 
     def corrupt_an_object(self):
         """`verify` must name it. Then it is restored, as from a backup."""
-        facts, s3 = self.facts(), self.dogma.s3
-        live = facts.state.live.model
+        view, s3 = self.view(), self.dogma.s3
+        live = view.state.live.model
         key = self.random.choice(
             [
                 trees.folder_of(live.checkpoint, jobs.home_of(live.job)) + "level",
-                facts.ledger._key(self.random.randint(1, facts.head.number)),
+                view.ledger.entries.key(self.random.randint(1, view.head.number)),
             ]
         )
         sound, where = (
-            facts.store.get(key),
-            {"Bucket": s3.bucket, "Key": facts.store.uri.split("/", 3)[3] + "/" + key},
+            view.store.get(key),
+            {"Bucket": s3.bucket, "Key": view.store.uri.split("/", 3)[3] + "/" + key},
         )
         s3.client.put_object(**where, Body=b"1" + sound[1:])
         problems = verify(self.ledger()).problems
@@ -150,17 +150,17 @@ class Campaign(ExitStack):
     def ledger(self):
         return Ledger(self.dogma.store, self.dogma.namespace, "dna")
 
-    def facts(self):
+    def view(self):
         ledger = self.ledger()
-        return Facts(ledger, ledger.head())
+        return LedgerView(ledger, ledger.head())
 
     def wait_for_a_verdict(self):
-        before = self.facts().state.recent
+        before = self.view().state.recent
         # Refusals that are still armed would only be used up slowly, one for each ever longer backoff.
         self.pause(2)
         for proxy in self.proxies.values():
             proxy.calm()
-        eventually(lambda: self.pause(0.3) or self.facts().state.recent != before, 180)
+        eventually(lambda: self.pause(0.3) or self.view().state.recent != before, 180)
 
     def settle(self):
         for proxy in self.proxies.values():
@@ -170,23 +170,23 @@ class Campaign(ExitStack):
 
     def check(self):
         """Judges the run by the toy evaluator's own rule, not by the gates."""
-        dogma, facts = self.dogma, self.facts()
+        dogma, view = self.dogma, self.view()
         assert verify(self.ledger()).problems == []
-        dossiers = history.dossiers(facts)
-        assert [d.proposal.round for d in dossiers] == list(range(1, len(dossiers) + 1))
+        histories = history.candidates(view)
+        assert [d.proposal.round for d in histories] == list(range(1, len(histories) + 1))
 
         levels, best, expected = {None: 900.125}, float("inf"), []
-        for dossier in dossiers:
-            parent = dossier.proposal.parent
-            levels[dossier.proposal.candidate] = levels[parent and parent.candidate] - 0.125
-        for dossier in sorted(dossiers, key=lambda d: d.events[-1].number):
-            name, number = dossier.proposal.candidate, dossier.proposal.round
-            if dossier.ending.phase == "Failed":
-                assert dossier.ending.reason == "InputDamaged", dossier.ending
+        for past in histories:
+            parent = past.proposal.parent
+            levels[past.proposal.candidate] = levels[parent and parent.candidate] - 0.125
+        for past in sorted(histories, key=lambda d: d.events[-1].number):
+            name, number = past.proposal.candidate, past.proposal.round
+            if past.ending.phase == "Failed":
+                assert past.ending.reason == "InputDamaged", past.ending
             elif number % 4 and (score := levels[name] + 50 * (number % 5 == 0)) < best:
                 best = score
                 expected.append(name)
-        moves = [(move.revision, move.candidate) for move in history.moves(facts)]
+        moves = [(move.revision, move.candidate) for move in history.moves(view)]
         assert moves == list(enumerate(expected, 1)), "a promotion is wrong, lost or doubled"
         assert set(self.shown) <= set(moves)
         assert self.shown == sorted(self.shown), "status went back to an older model"
@@ -204,4 +204,4 @@ class Campaign(ExitStack):
             )
 
         eventually(converged, 120)
-        return Counter(dossier.ending.phase for dossier in dossiers)
+        return Counter(past.ending.phase for past in histories)

@@ -3,8 +3,8 @@
 import pytest
 from lupa.lua51 import LuaError
 
-from dogma.kube.client import CANDIDATES, CYCLES, POINTERS
-from dogma.kube.objects import condition_of
+from dogma.kube.runtime.client import CANDIDATES, CYCLES, POINTERS
+from dogma.kube.runtime.objects import condition_of
 from tests.gitops import argo
 from tests.gitops.recording import Recording
 from tests.support.resources import UNAUDITED, cycle, eventually, pointer, resource, toy

@@ -58,7 +58,11 @@ class Laptop:
         return self.log.read_text().splitlines() if self.log.exists() else []
 
     def stored(self):
-        return {path: path.read_bytes() for path in (self.folder / ".dogma").rglob("*") if path.is_file()}
+        return {
+            path: path.read_bytes()
+            for path in (self.folder / ".dogma").rglob("*")
+            if path.is_file() and path.name != ".reserve"
+        }
 
 
 @pytest.fixture(scope="session")

@@ -97,29 +97,69 @@ def test_two_runs_at_once_do_each_job_once(laptop):
 
 
 def test_a_full_disk_ends_the_run_with_the_cause_costs_no_round_and_the_next_run_goes_on(laptop):
-    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"], capture_output=True).returncode:
-        pytest.skip("needs a mount namespace for a small disk")
     laptop.write(pointer(), cycle(rounds=3))
-    script = """
-        mkdir disk && mount -t tmpfs -o size=8m tmpfs disk && cp -r .dogma disk && export DOGMA_STORE=disk/.dogma
-        head -c 100m /dev/zero > disk/filler 2>/dev/null
+    done = on_a_small_disk(
+        laptop,
+        """
+        fill
         # Room comes back a few pages at a time, so that the disk is full at many points of a round.
         until "$0" run loop.yaml >/dev/null; do truncate -s -28k disk/filler || exit; done
         "$0" verify dna >&2 && "$0" candidates dna -o json
+        """,
+    )
+    assert done.stderr.count("No space left on device") > 3
+    assert [candidate["phase"] for candidate in json.loads(done.stdout)] == ["Promoted"] * 3
+
+
+def test_prune_frees_a_disk_that_is_full_to_the_last_byte(laptop):
+    laptop.write(pointer(), cycle(rounds=4, trainer=toy("train", TOY_BYTES=500_000)))
+    script = """
+        "$0" run loop.yaml >&2 && fill
+        ! "$0" rollback dna && "$0" prune dna --keep 0 --ever-live && "$0" verify dna
     """
-    command = [
-        "unshare",
-        "--map-root-user",
-        "--mount",
-        "sh",
-        "-c",
-        script,
-        Path(sys.executable).with_name("dogma"),
-    ]
+    done = on_a_small_disk(laptop, script)
+    assert "No space left on device" in done.stderr
+    assert "Freed 1.0 MB" in done.stdout
+
+
+def test_mending_a_module_that_the_trainer_imports_replaces_the_interrupted_round(laptop):
+    (laptop.folder / "train.py").write_text("import helper, toy")
+    (laptop.folder / "helper.py").write_text("WRONG = True")
+    trainer = toy("train", TOY="snapshot", TOY_ROUNDS=1)
+    laptop.write(
+        pointer(),
+        cycle(trainer=trainer | {"command": ["sh", "-c", "exec python train.py train >>notes.txt"]}),
+    )
+    for mended in (False, True):
+        run = laptop.start("run", "loop.yaml")
+        if not mended:
+            eventually(lambda: "waiting evolve-1" in laptop.notes())
+            (laptop.folder / "helper.py").write_text("WRONG = False")
+            run.send_signal(signal.SIGINT)
+        run.communicate()
+    assert laptop.phases() == ["Failed", "Promoted"]
+    laptop.run(
+        pointer(),
+        cycle(
+            rounds=2, trainer=trainer | {"command": ["sh", "-c", "exec python train.py train >>notes.txt"]}
+        ),
+    )
+    change = laptop.json("explain", "evolve-3")["mutation"]
+    assert (change["kind"], change.get("changes")) == ("scalar", None)
+
+
+def on_a_small_disk(laptop, script):
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        pytest.skip("needs a mount namespace for a small disk")
+    preamble = """
+        mkdir disk && mount -t tmpfs -o size=12m tmpfs disk && cp -r .dogma disk && export DOGMA_STORE=disk/.dogma
+        fill() { head -c 100m /dev/zero > disk/filler 2>/dev/null; }
+    """
+    command = [*unshare, "sh", "-c", preamble + script, Path(sys.executable).with_name("dogma")]
     done = subprocess.run(
         command, cwd=laptop.folder, env=laptop.env, capture_output=True, text=True, timeout=300
     )
     assert done.returncode == 0, done.stderr
-    assert done.stderr.count("No space left on device") > 3
     assert "unexpectedly" not in done.stderr
-    assert [candidate["phase"] for candidate in json.loads(done.stdout)] == ["Promoted"] * 3
+    return done

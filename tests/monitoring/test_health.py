@@ -7,11 +7,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from prometheus_client import REGISTRY
 
-from dogma.engine.ledger import Ledger
-from dogma.kube import metrics
-from dogma.kube.client import JOBS, POINTERS, ApiError
-from dogma.kube.installation import Installation
 from dogma.kube.operator import Operator
+from dogma.kube.runtime import metrics
+from dogma.kube.runtime.client import JOBS, POINTERS, ApiError
+from dogma.kube.runtime.installation import Installation
+from dogma.ledger.chain import Ledger
 from tests.infrastructure.kubernetes import Cluster
 from tests.support.installed import IMAGES, client_for
 from tests.support.memory_store import MemoryStore

@@ -10,9 +10,9 @@ from string import Template
 import pytest
 from pytest import approx
 
-from dogma.engine.ledger import Ledger
-from dogma.kube.client import JOBS, POINTERS
-from dogma.kube.objects import controller_of, stamp_of, time_of, uid_of
+from dogma.kube.runtime.client import JOBS, POINTERS
+from dogma.kube.runtime.objects import controller_of, stamp_of, time_of, uid_of
+from dogma.ledger.chain import Ledger
 from tests.monitoring.prometheus import ALERTS, DASHBOARD, program, run_prometheus
 from tests.support.resources import cycle, eventually, pointer, resource, toy
 
@@ -93,7 +93,7 @@ def test_every_panel_is_right_with_one_operator_with_two_and_after_a_restart(dog
         report_known_times(dogma.node)
         play(dogma)
         ledger = Ledger(dogma.store, dogma.namespace, "dna")
-        events = ledger.events(ledger.newest())
+        events = ledger.events(ledger.entries.newest())
         first, second = (d.time.timestamp() for d in events if getattr(d.event, "phase", "") == "Promoted")
         lost = Between(INTERRUPTED_AFTER, INTERRUPTED_AFTER + time.time() - began + 1)
         hours = {stage: SECONDS[stage] * GPUS[stage] / 3600 for stage in SECONDS}

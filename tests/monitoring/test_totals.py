@@ -2,9 +2,10 @@
 
 import pytest
 
-from dogma.engine.ledger import Ledger
-from dogma.engine.runner import Failure
-from dogma.kube.collector import samples_of
+from dogma.followers.metrics import samples_of
+from dogma.ledger.entries import Entries
+from dogma.ledger.events import Closed
+from dogma.loop.runner import Failure
 from tests.support.world import World, scores
 
 
@@ -21,11 +22,12 @@ def value(world, family):
 
 def test_each_failed_gate_counts_and_unknown_reasons_are_one_label(world):
     world.play(scores(9), scores(10, failing=["self-critique"]), scores(9), Failure("TimedOut", ""))
-    world.play(Failure("SchedulerError", ""), Failure("AnotherWord", ""))
     totals = world.state.totals
-    assert totals.verdicts == {"Promoted": 1, "Rejected": 2, "Failed": 3}
+    assert totals.verdicts == {"Promoted": 1, "Rejected": 2, "Failed": 1}
     assert totals.failed_gates == {"probes": 1, "metrics": 1, "objective": 2}
-    assert totals.failures == {"TimedOut": 1, "Other": 2}
+    assert totals.failures == {"TimedOut": 1}
+    odd = Closed(candidate="evolve-5", phase="Failed", reason="AnotherWord", message="")
+    assert totals.after(odd, 99, held=[]).failures == {"TimedOut": 1, "Other": 1}
     assert value(world, "dogma_archive_coverage_ratio") == 2 / 8
 
 
@@ -63,9 +65,9 @@ def test_j_is_absent_until_the_live_model_is_scored_under_a_new_policy(world):
 
 def test_after_a_restart_samples_read_no_history(world, monkeypatch):
     world.play(*(scores(9 - round / 10) for round in range(12)))
-    before, read, body = samples_of(world.reconcile()), set(), Ledger._body
+    before, read, body = samples_of(world.reconcile()), set(), Entries.read
     world.restart()
     decision = world.reconcile()
-    monkeypatch.setattr(Ledger, "_body", lambda ledger, number: read.add(number) or body(ledger, number))
+    monkeypatch.setattr(Entries, "read", lambda ledger, number: read.add(number) or body(ledger, number))
     assert samples_of(decision) == before
     assert len(read) <= 3

@@ -1,7 +1,8 @@
 import pytest
 
-from dogma.engine.ledger import Ledger, pointers
-from dogma.engine.verify import verify
+from dogma.ledger.chain import Ledger
+from dogma.ledger.entries import pointers
+from dogma.tools.verify import verify
 from tests.support.corpus import build_corpus
 from tests.support.installed import Installed, install_crds
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from dogma.kube.client import JOBS, PODS, SERVICES
-from dogma.kube.objects import name_of
+from dogma.kube.runtime.client import JOBS, PODS, SERVICES
+from dogma.kube.runtime.objects import condition_of, name_of
 from tests.infrastructure.processes import free_ports
 from tests.support.node import now
 from tests.support.resources import cycle, eventually, pointer, toy
@@ -33,12 +33,18 @@ def unschedulable(message):
 
 
 def outcome(dogma, name="evolve-1"):
-    eventually(lambda: dogma.candidate(name).get("phase") == "Failed")
-    return dogma.candidate(name)["reason"], dogma.candidate(name)["message"]
+    """Once it has failed or stalled."""
+
+    def ended():
+        status = dogma.candidate(name)
+        return (status.get("phase") == "Failed" or condition_of({"status": status}, "Stalled")) and status
+
+    status = eventually(ended)
+    return status["reason"], status["message"]
 
 
 @pytest.mark.parametrize("settings", [IMPATIENT])
-def test_each_way_of_not_finishing_has_its_own_cause_and_none_waits_for_ever(dogma):
+def test_each_way_of_not_finishing_has_its_own_cause_and_only_the_workloads_own_cost_a_round(dogma):
     node = dogma.node
     pulling = node.container("workload", waiting={"reason": "ImagePullBackOff", "message": "no such tag"})
     states = {
@@ -64,7 +70,7 @@ def test_each_way_of_not_finishing_has_its_own_cause_and_none_waits_for_ever(dog
             "2s",
         ),
         "silent": ({"containerStatuses": [node.ended("publish", 0)]}, "NoResult", "without committing"),
-        "stuck": ({}, "Starting", "Gave up after 3 s"),
+        "stuck": ({}, "Starting", "waited for over 3 s"),
     }
     node.holds = lambda job: True
     dogma.cluster.apply(
@@ -79,7 +85,22 @@ def test_each_way_of_not_finishing_has_its_own_cause_and_none_waits_for_ever(dog
         found = outcome(dogma, f"{name}-1")
         assert found[0] == reason
         assert said in found[1]
-    assert dogma.live() is None
+    failed = {name for name in states if dogma.candidate(f"{name}-1")["phase"] == "Failed"}
+    assert (dogma.live(), failed) == (None, {"hungry", "crashing", "slow", "silent"})
+
+
+@pytest.mark.parametrize("settings", [IMPATIENT])
+def test_an_image_that_cannot_be_pulled_for_a_while_costs_no_finished_training(dogma):
+    dogma.node.holds = lambda job: job["metadata"]["labels"]["dogma.dev/stage"] == "challenge"
+    dogma.cluster.apply(pointer(inline=True), cycle(inline=True))
+    eventually(lambda: dogma.candidate("evolve-1").get("phase") == "Challenging")
+    pod = dogma.node.create_pod(next_job(dogma))
+    pulling = dogma.node.container("workload", waiting={"reason": "ImagePullBackOff", "message": "no answer"})
+    dogma.node.set_status(pod, {"initContainerStatuses": [pulling]})
+    assert dogma.finish(phase="Stalled")["reason"] == "ImagePullFailed"
+    dogma.node.run(pod)
+    dogma.finish()
+    assert (dogma.live(), dogma.node.started("train")) == ("evolve-1", ["evolve-1"])
 
 
 @pytest.mark.parametrize("settings", [IMPATIENT])
@@ -95,18 +116,20 @@ def test_time_in_a_queue_counts_against_no_deadline(dogma):
     assert dogma.client.get(JOBS, dogma.namespace, name_of(job))["spec"]["suspend"] is True
 
 
-def test_preemption_costs_no_round_but_repeated_eviction_by_the_kubelet_ends(dogma):
+def test_preemption_costs_no_round_and_an_eviction_by_the_kubelet_is_told_and_tried_again(dogma):
     preempted = {
         "conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}]
     }
     evicted = {"phase": "Failed", "reason": "Evicted", "message": "The node was low on memory."}
     job = held_job(dogma)
-    for status in [preempted] * 4 + [evicted] * 2:
+    for status in [preempted] * 4:
         dogma.node.set_status(dogma.node.create_pod(job), status)
         job = next_job(dogma)
     assert dogma.cycle()["failed"] == 0
     dogma.node.set_status(dogma.node.create_pod(job), evicted)
-    assert outcome(dogma) == ("Evicted", "Its pod was evicted 3 times. Evicted: The node was low on memory.")
+    assert "The node was low on memory." in outcome(dogma)[1]
+    dogma.node.holds = lambda job: False
+    assert (dogma.finish()["failed"], dogma.live()) == (0, "evolve-1")
 
 
 def test_gpus_and_nodes_become_an_indexed_job_that_passes_restricted_pod_security(dogma):
@@ -151,7 +174,7 @@ def test_a_cycles_author_reaches_nothing_that_the_installation_did_not_allow(dog
     assert dogma.names(JOBS) == []
 
 
-def test_a_job_that_the_api_server_refuses_fails_with_its_words(dogma):
+def test_a_job_that_the_api_server_refuses_stalls_with_its_words(dogma):
     trainer = {"command": ["x"], "resources": {"requests": {"cpu": 2}, "limits": {"cpu": 1}}}
     dogma.cluster.apply(pointer(inline=True), cycle(trainer=trainer))
     reason, message = outcome(dogma)
@@ -166,23 +189,38 @@ def test_a_waiting_job_is_made_anew_when_its_placement_is_mended(dogma):
     assert (labels["kueue.x-k8s.io/queue-name"], labels["dogma.dev/candidate"]) == ("research", "evolve-1")
 
 
-def test_a_rollback_reaches_consumers_while_a_broken_webhook_refuses_every_job(dogma):
+REFUSED = {
+    "jobs": {"apiGroups": ["batch"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["jobs"]},
+    "candidates": {
+        "apiGroups": ["dogma.dev"],
+        "apiVersions": ["*"],
+        "operations": ["*"],
+        "resources": ["candidates", "candidates/status"],
+    },
+}
+
+
+@pytest.mark.parametrize("refused", REFUSED)
+def test_a_rollback_reaches_consumers_while_a_broken_webhook_refuses_other_writes(dogma, refused):
     dogma.cluster.apply(pointer(inline=True), cycle(inline=True, rounds=2))
     dogma.finish()
     webhook = {
         "name": "broken.example.com",
         "clientConfig": {"url": f"https://127.0.0.1:{free_ports(1)[0]}"},
-        "rules": [
-            {"apiGroups": ["batch"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["jobs"]}
-        ],
+        "rules": [REFUSED[refused]],
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": dogma.namespace}},
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
     }
     kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"}
     dogma.cluster.apply(kind | {"metadata": {"name": dogma.namespace}, "webhooks": [webhook]})
-    dogma.cluster.apply(cycle(inline=True, rounds=1000))
-    eventually(lambda: dogma.cycle().get("reason") == "JobRefused")
-    previous = dogma.pointer()["previous"]["candidate"]
+    dogma.node.holds = lambda job: True
+    if refused == "jobs":
+        dogma.cluster.apply(cycle(inline=True, rounds=3))
+        eventually(lambda: dogma.cycle().get("reason") == "JobRefused")
     dogma.kubectl_dogma("rollback", "dna")
-    eventually(lambda: dogma.cluster.get("configmap/dna-live")["data"]["candidate"] == previous)
+    eventually(lambda: dogma.cluster.get("configmap/dna-live")["data"]["candidate"] == "evolve-1")
+    if refused == "candidates":
+        assert dogma.candidate("evolve-2")["phase"] == "Promoted", "the webhook had no effect"
+    dogma.cluster.kubectl("delete", "validatingwebhookconfiguration", dogma.namespace)
+    eventually(lambda: dogma.candidate("evolve-2")["phase"] == "Withdrawn")

@@ -5,8 +5,9 @@ import urllib.request
 
 import pytest
 
-from dogma.engine.ledger import Ledger
-from dogma.kube.client import CANDIDATES, CONFIG_MAPS, EVENTS, JOBS, POINTERS
+from dogma.kube.runtime.client import CANDIDATES, CONFIG_MAPS, EVENTS, JOBS, POINTERS
+from dogma.kube.runtime.objects import condition_of
+from dogma.ledger.chain import Ledger
 from tests.support.installed import Installed
 from tests.support.resources import cycle, eventually, pointer, resource, toy
 
@@ -68,7 +69,7 @@ def test_two_operators_and_rapid_edits_make_one_job_a_stage_and_one_entry_a_deci
     names = [f"evolve-{n}" for n in range(1, 5)]
     assert dogma.node.started("train") == dogma.node.started("challenge") == names
     ledger = Ledger(dogma.store, dogma.namespace, "dna")
-    events = [dated.event.type for dated in ledger.events(ledger.newest())]
+    events = [dated.event.type for dated in ledger.events(ledger.entries.newest())]
     assert (events.count("proposal"), events.count("verdict")) == (4, 4)
 
 
@@ -229,3 +230,21 @@ def test_kubectl_dogma_reads_and_requests_under_the_users_own_rbac(dogma):
     assert "No problem" in dogma.kubectl_dogma("verify", "dna")
     dogma.kubectl_dogma("pull", "dna", str(dogma.folder / "model"))
     assert (dogma.folder / "model/name").read_text() == "evolve-1"
+
+
+def test_status_reveals_a_store_that_was_put_back_and_nothing_acts_until_a_person_accepts_that(dogma):
+    apply_loop(dogma, rounds=2)
+    dogma.finish()
+    before = set(dogma.store.list("ledgers/")) | set(dogma.store.list("live/"))
+    dogma.kubectl_dogma("rollback", "dna", "--to", "evolve-1")
+    dogma.client.patch(POINTERS, dogma.namespace, "dna", {"spec": {"request": None}})
+    dogma.stop_operators()
+    for key in (set(dogma.store.list("ledgers/")) | set(dogma.store.list("live/"))) - before:
+        dogma.store.delete(key)
+    dogma.start_operator()
+    stalled = eventually(lambda: condition_of({"status": dogma.pointer()}, "Stalled"))
+    assert "the LivePointer's status shows" in stalled["message"]
+    assert dogma.live() == dogma.cluster.get("configmap/dna-live")["data"]["candidate"] == "evolve-1"
+    dogma.cluster.kubectl("delete", "livepointer/dna")
+    apply_loop(dogma, rounds=2)
+    eventually(lambda: dogma.live() == "evolve-2")

@@ -3,9 +3,10 @@
 import queue
 import threading
 
-from dogma.kube.cache import Cache
-from dogma.kube.client import POINTERS
-from dogma.kube.queue import WorkQueue
+from dogma.followers.following import Followers
+from dogma.followers.queue import WorkQueue
+from dogma.kube.runtime.cache import Cache
+from dogma.kube.runtime.client import POINTERS
 from dogma_protocol.errors import StoreError
 
 KEY = ("default", "dna")
@@ -23,7 +24,7 @@ def test_a_pointer_that_is_stuck_shows_in_the_wait_and_holds_up_no_other():
         if key == KEY:
             release.wait()
 
-    work_queue = WorkQueue(work, lambda: now[0])
+    work_queue = WorkQueue(work, print, lambda: now[0])
     work_queue.start(2)
     work_queue.add(KEY)
     assert calls.get(timeout=10) == KEY
@@ -44,14 +45,14 @@ def test_a_reconcile_that_fails_is_tried_again():
             raise outcomes.pop()
         done.set()
 
-    work_queue = WorkQueue(work)
+    work_queue = WorkQueue(work, print)
     work_queue.start(1)
     work_queue.add(KEY)
     assert done.wait(30)
 
 
 def test_late_news_neither_rewinds_an_object_nor_brings_it_back():
-    cache = Cache(lambda *_: None)
+    cache = Cache(lambda *_: None, bool)
     cache.put(POINTERS, body("a", 5))
     cache.put(POINTERS, body("a", 4))
     assert cache.get(POINTERS, KEY, "dna") == body("a", 5)
@@ -61,9 +62,31 @@ def test_late_news_neither_rewinds_an_object_nor_brings_it_back():
 
 
 def test_a_list_removes_what_a_watch_missed_but_nothing_newer_than_itself():
-    cache = Cache(lambda *_: None)
+    cache = Cache(lambda *_: None, bool)
     cache.put(POINTERS, body("a", 5))
     cache.relist(POINTERS, None, [{"metadata": {"resourceVersion": "4"}, "items": []}])
     assert cache.pointers() == {KEY}
     cache.relist(POINTERS, None, [{"metadata": {"resourceVersion": "9"}, "items": []}])
     assert cache.pointers() == set()
+
+
+def test_a_follower_that_hangs_or_fails_holds_up_no_other_and_each_ends_on_the_newest_decision():
+    seen, release = queue.Queue(), threading.Event()
+
+    def fails(decision):
+        raise StoreError("down")
+
+    def hangs(decision):
+        release.wait()
+        seen.put(("slow", decision))
+
+    kinds = [hangs, fails, lambda decision: seen.put(("last", decision))]
+    followers = Followers([lambda key, kind=kind: kind for kind in kinds], lambda error: None)
+    followers.start()
+    for decision in ("promotion", "rollback"):
+        followers.tell(KEY, decision)
+        while seen.get(timeout=30) != ("last", decision):
+            pass
+    release.set()
+    while seen.get(timeout=30) != ("slow", "rollback"):
+        pass

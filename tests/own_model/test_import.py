@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from dogma.engine.ledger import Ledger
+from dogma.ledger.chain import Ledger
 from dogma.local import model_folder
 from dogma_protocol import trees
 from dogma_protocol.errors import BadInputError

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from dogma.api.pointer import Retention
-from dogma.engine.retention import Pruner
+from dogma.tools.prune import Pruner
 from dogma_corpus.build import build
 from dogma_protocol.store import open_store
 from tests.support.in_process import RealWorld

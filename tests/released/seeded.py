@@ -10,13 +10,13 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from dogma.engine.importing import import_model
-from dogma.engine.runner import Failure
+from dogma.loop.runner import Failure
+from dogma.tools.importing import import_model
 from dogma_protocol.errors import DogmaError
 from tests.support.world import World, register, scores
 
 HERE = Path(__file__).parent
-SEEDS = range(8)
+SEEDS = (0, 1, 2, 3, 4, 5, 7, 12)
 OWN = {"name": "own", "extends": "dogma-recursive-v2"}
 CONTRACTS = [{}, OWN | {"minImprovement": 0.05}, OWN | {"confidence": 0.95}]
 

@@ -9,11 +9,11 @@ from tests.released import seeded
 
 @pytest.fixture(scope="module")
 def worlds():
-    return list(seeded.stored("0.1.0"))
+    return dict(zip(seeded.SEEDS, seeded.stored("0.1.0"), strict=True))
 
 
 def events(world):
-    return [dated.event for dated in world.ledger().events(world.ledger().newest())]
+    return [dated.event for dated in world.ledger().events(world.ledger().entries.newest())]
 
 
 def decisions(world):
@@ -29,12 +29,20 @@ def decisions(world):
 
 
 def test_they_hold_every_kind_of_decision_and_still_verify(worlds):
-    kinds = Counter(getattr(event, "reason", event.type) for world in worlds for event in events(world))
+    kinds = Counter(
+        getattr(event, "reason", event.type) for world in worlds.values() for event in events(world)
+    )
     assert {"rollback", "release", "rescore", "Approved", "Imported", "Pinned", "Crashed"} < kinds.keys()
     assert min(kinds["GatesPassed"], kinds["GatesFailed"]) > 25
-    assert [world.problems() for world in worlds] == [[]] * len(seeded.SEEDS)
+    assert [world.problems() for world in worlds.values()] == [[]] * len(seeded.SEEDS)
 
 
 @pytest.mark.parametrize("seed", seeded.SEEDS)
 def test_the_engine_decides_as_it_did(worlds, seed):
-    assert decisions(seeded.run(seed)) == decisions(worlds[seed])
+    then, now = decisions(worlds[seed]), decisions(seeded.run(seed))
+    # After an import it made one `declared` round after another. Now the search goes on instead.
+    repeats = [
+        n for n, each in enumerate(then) if "mutation" in each and each["mutation"]["kind"] == "declared"
+    ]
+    same = repeats[1] if repeats[1:] else None
+    assert now[:same] == then[:same]

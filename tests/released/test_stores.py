@@ -4,8 +4,9 @@ import tarfile
 
 import pytest
 
-from dogma.engine import history
-from dogma.engine.events import PolicySet
+from dogma.client import Pointer
+from dogma.ledger import history
+from dogma.ledger.events import PolicySet
 from tests.released.record import HERE, world_on
 
 
@@ -18,20 +19,20 @@ def world(request, tmp_path):
 
 def test_its_history_is_whole_and_its_evidence_still_gives_its_verdicts(world):
     assert world.problems() == []
-    assert world.phases() == ["Promoted", "Promoted", "Rejected", "Held", "Challenging"]
-    actions = [move.action for move in history.moves(world.facts)]
+    assert world.phases() == ["Promoted", "Withdrawn", "Rejected", "Held", "Challenging"]
+    actions = [move.action for move in history.moves(world.view)]
     assert actions == ["promote", "promote", "rollback", "release"]
     assert world.status("evolve-3").retired
 
 
 def test_the_loop_goes_on_under_the_same_policy_and_nothing_retrains(world):
-    before = world.facts.head.number
+    before = world.view.head.number
     world.cycle["rounds"] += 1
     world.settle()
     assert world.started("train") == ["evolve-6"]
     assert world.proposal("evolve-6").mutation.kind == "scalar"
     assert world.phases()[3:] == ["Held"] * 3
-    events = world.ledger().events(world.facts.head.number, first=before + 1)
+    events = world.ledger().events(world.view.head.number, first=before + 1)
     assert not any(isinstance(dated.event, PolicySet) for dated in events)
     world.request("approve", "evolve-4")
     assert (world.live, world.problems()) == ("evolve-4", [])
@@ -43,3 +44,15 @@ def test_its_checkpoint_scores_as_it_did_on_its_corpus(world):
     world.settle()
     assert "evolve-1" in world.started("challenge")
     assert world.state.live.model.objective == pytest.approx(recorded, rel=1e-5)
+
+
+def test_a_consumer_finds_its_live_model_before_and_after_this_release_has_written_to_it(
+    world, tmp_path_factory
+):
+    pointer, folder = Pointer("dna", world.store), tmp_path_factory.mktemp("model")
+    before = pointer.pull(folder)
+    assert (before.candidate, before.revision, list(world.store.list("live/"))) == ("evolve-1", 4, [])
+    world.settle()
+    assert pointer.live().record == before.record
+    world.request("approve", "evolve-4")
+    assert pointer.pull(folder).candidate == "evolve-4"

@@ -20,7 +20,7 @@ def long_run(rounds, details=200):
     """Figures of many rounds, made from a real promotion and a real rejection. Every seventh is promoted."""
     world, rng = World(), random.Random(1)
     world.play(blocks(9, 1), blocks(8, 2), blocks(8.1, 3))
-    figures = gather(world.facts, details)
+    figures = gather(world.view, details)
     candidates, points, steps, live, best = [], [], [], None, 12.0
     for number in range(1, rounds + 1):
         name, is_promoted = f"evolve-{number}", number % 7 == 1

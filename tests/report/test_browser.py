@@ -40,7 +40,7 @@ def test_markup_from_a_model_or_an_evaluator_stays_text_and_nothing_is_requested
     world.cycle["mutations"] = {SHORT_MARKUP: {"min": 0.1, "max": 9}}
     audit = {"attention": False, "features": [SHORT_MARKUP]}
     world.play(*(blocks(score, score) | {"probes": said, "architecture": audit} for score in (9, 8)))
-    page = show(gather(world.facts, 10))
+    page = show(gather(world.view, 10))
 
     [outputs] = find(browser, "#c-evolve-2")
     assert not outputs.is_displayed()
@@ -75,7 +75,7 @@ def test_ten_thousand_rounds_draw_a_bounded_page_in_which_any_candidate_can_be_r
 
 def test_on_a_phone_only_pictures_and_tables_scroll_sideways(browser, show, world):
     world.play(blocks(9, 1), blocks(8, 2))
-    show(gather(world.facts, 10))
+    show(gather(world.view, 10))
     size = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False}
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
     try:

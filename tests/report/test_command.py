@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from dogma.engine.reader import StoreReader
 from dogma.report import sealed
+from dogma.tools.reader import StoreReader
 from dogma_corpus.build import build
 from dogma_protocol.errors import BadInputError, DogmaError
 from dogma_protocol.store.folder import FolderStore
@@ -60,7 +60,7 @@ def laptop(finished, tmp_path):
 
 
 def facts_of(laptop):
-    return StoreReader(FolderStore(laptop.folder / ".dogma"), "default").facts("dna")
+    return StoreReader(FolderStore(laptop.folder / ".dogma"), "default").view("dna")
 
 
 def test_it_writes_one_page_changes_no_record_and_replaces_only_a_report(laptop):
@@ -126,10 +126,10 @@ def test_what_cannot_run_or_be_written_is_refused_before_it_costs_a_look(laptop)
 def test_without_a_file_only_the_plain_built_in_evaluator_runs(world, evaluator, message):
     world.pointer["evaluator"], world.image = evaluator, "sha256:" + "1" * 64
     world.play(scores(9))
-    entries = world.facts.head.number
+    entries = world.view.head.number
     with pytest.raises(BadInputError, match=message):
-        sealed.score(world.facts, [])
-    assert world.facts.head.number == entries
+        sealed.score(world.view, [])
+    assert world.view.head.number == entries
 
 
 def test_an_evaluator_that_fails_has_still_had_its_look(laptop):
@@ -149,7 +149,7 @@ def test_the_built_in_evaluator_scores_a_real_model_on_the_sealed_bytes(tmp_path
     build_with_sealed_split(tmp_path)
     shop.pointer.update(heldOut="toy:1", contract=UNAUDITED)  # The shop's training data is no real corpus.
     live = shop.promote()
-    found = {metric.name: metric for metric in sealed.score(shop.facts, []).metrics}
+    found = {metric.name: metric for metric in sealed.score(shop.view, []).metrics}
 
     bases, nats = random_dna(SIZES["sealed"], SIZES["sealed"]), 0
     for block in (bases[:512], bases[512:]):
@@ -164,7 +164,7 @@ def test_the_built_in_evaluator_scores_a_real_model_on_the_sealed_bytes(tmp_path
 def test_a_pointer_without_a_live_model_has_nothing_to_score(world):
     world.settle()
     with pytest.raises(DogmaError, match="no live model"):
-        sealed.score(world.facts, [])
+        sealed.score(world.view, [])
 
 
 def build_variant(laptop, name, version, splits):

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dogma.engine import observations
-from dogma.engine.runner import Failure
+from dogma.loop.runner import Failure
 from dogma.report import chart, tree
 from dogma.report.figures import Point, Series, Step, gather
 from dogma.report.page import render
+from dogma.search import observe
 from tests.report.support import blocks, long_run
 from tests.support.world import register, scores
 
@@ -20,7 +20,7 @@ def steps(series):
 def test_the_live_line_follows_promotions_and_a_rollback(world):
     world.play(scores(8), scores(12), Failure("Crashed", "It crashed."), scores(4))
     world.request("rollback")
-    [series] = gather(world.facts, 10).series
+    [series] = gather(world.view, 10).series
     assert [(p.position, p.phase, p.objective, p.against) for p in series.points] == [
         (1, "Promoted", 10, None),
         (2, "Rejected", 15, 10),
@@ -34,7 +34,7 @@ def test_each_policy_has_its_own_series_which_starts_from_the_live_models_new_sc
     register(world.store, "data:2", held_out="other")
     world.pointer["heldOut"], world.scores["evolve-1"] = "data:2", scores(80)
     world.play(scores(40))
-    figures = gather(world.facts, 10)
+    figures = gather(world.view, 10)
     old, new = figures.series
     assert (old.held_out, steps(old)) == ("data:1", [(1, 10)])
     assert (new.held_out, steps(new)) == ("data:2", [(1, 100), (2, 50)])
@@ -45,8 +45,8 @@ def test_each_policy_has_its_own_series_which_starts_from_the_live_models_new_sc
 
 def test_evidence_is_read_for_the_newest_and_for_models_that_still_matter(world):
     world.play(scores(5), *[scores(9)] * 4)
-    observations.record(world.facts, world.state.live.model.checkpoint, 7, {"factuality": 2})
-    figures = gather(world.facts, 1)
+    observe.add(world.store, world.view.pointer, world.state.live.model.checkpoint, 7, {"factuality": 2})
+    figures = gather(world.view, 1)
     assert [bool(c.status.probes) for c in figures.candidates] == [True, False, False, False, True]
     assert all(len(candidate.status.gates) == 8 for candidate in figures.candidates)
     assert (figures.observed_traces, figures.observed_failures) == (7, {"factuality": 2})
@@ -54,18 +54,18 @@ def test_evidence_is_read_for_the_newest_and_for_models_that_still_matter(world)
 
 def test_an_interval_is_drawn_around_its_candidate(world):
     world.play(blocks(9, 1), blocks(8, 2))
-    first, second = chart.lay_out(gather(world.facts, 10).series[0]).marks
+    first, second = chart.lay_out(gather(world.view, 10).series[0]).marks
     assert first.whisker is None
     assert second.whisker[0] > second.y > second.whisker[1]
 
 
 def test_a_pointer_can_be_reported_at_any_stage(world):
     world.settle()
-    assert "No candidate has a score yet" in render(gather(world.facts, 10))
+    assert "No candidate has a score yet" in render(gather(world.view, 10))
     world.play(Failure("Crashed", "It crashed."), scores(None))
     world.cycle["rounds"] += 1
     world.settle(stop_at="train")
-    page = render(gather(world.facts, 10))
+    page = render(gather(world.view, 10))
     assert all(words in page for words in ("It crashed.", "✗ metrics", "Training", "None yet"))
 
 

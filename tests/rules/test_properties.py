@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dogma.api.cycle import Bounds
-from dogma.rules import archive, mutation
-from dogma.rules.archive import Cell, Standing
+from dogma.ledger.effects import tried_after
+from dogma.rules import archive
+from dogma.rules.archive import Cell, ScoredModel
 from dogma.rules.diagnosis import REMEDIES
 from dogma.rules.policy import Policy, Program
+from dogma.search import mutation
 from dogma_protocol.builtin import MUTATION_BOUNDS
 from dogma_protocol.contract import RECURSIVE_V2
 from dogma_protocol.records import digest_of
@@ -41,17 +43,17 @@ def test_no_diagnosis_lets_one_move_get_two_turns_ahead_of_another(diagnoses):
             dict.fromkeys(MUTATION_BOUNDS, 1), dict.fromkeys(MUTATION_BOUNDS, Bounds(min=0, max=9))
         )
     )
-    tried, turns = [], Counter(dict.fromkeys(map(mutation.move_of, options), 0))
+    tried, turns = [], Counter(dict.fromkeys((option.move for option in options), 0))
     for seed, diagnosis in enumerate(diagnoses):
         chosen = mutation.choose(options, tried, (), diagnosis, seed).mutation
-        tried = mutation.tried_after(tried, chosen)
-        turns[mutation.move_of(chosen)] += 1
+        tried = tried_after(tried, chosen)
+        turns[chosen.move] += 1
         assert max(turns.values()) - min(turns.values()) <= 1
 
 
-def standing(number, cell, objective, valid=True):
+def scored(number, cell, objective, valid=True):
     digests = {"job": DIGEST, "checkpoint": DIGEST, "shape": DIGEST, "policy": DIGEST}
-    return Standing(
+    return ScoredModel(
         candidate=str(number), cell=cell, entry=number, objective=objective, valid=valid, **digests
     )
 
@@ -60,7 +62,7 @@ def standing(number, cell, objective, valid=True):
 def test_the_archive_holds_the_first_valid_model_with_the_lowest_j_of_each_cell(models):
     elites = []
     for number, (cell, objective, valid) in enumerate(models):
-        elites = archive.admit(elites, standing(number, Cell(branch=cell), objective, valid))
+        elites = archive.admit(elites, scored(number, Cell(branch=cell), objective, valid))
     valid = sorted(
         (objective, number, cell) for number, (cell, objective, valid) in enumerate(models) if valid
     )
@@ -70,9 +72,9 @@ def test_the_archive_holds_the_first_valid_model_with_the_lowest_j_of_each_cell(
 
 
 def test_a_full_archive_makes_room_in_its_most_crowded_branch():
-    elites = [standing(0, Cell(branch="young"), 999)]
+    elites = [scored(0, Cell(branch="young"), 999)]
     for number in range(1, 100):
-        elites = archive.admit(elites, standing(number, Cell(branch="old", features=[str(number)]), number))
+        elites = archive.admit(elites, scored(number, Cell(branch="old", features=[str(number)]), number))
     assert [elite.entry for elite in elites] == list(range(archive.MAX_ELITES))
 
 

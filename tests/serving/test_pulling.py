@@ -34,7 +34,7 @@ def test_the_root_of_a_volume_is_an_empty_folder(shop, tmp_path):
 def test_a_model_that_was_never_live_is_not_replaced(shop, tmp_path):
     shop.promote()
     shop.play(scores(500))
-    training = shop.facts.dossier("evolve-2").assessment.evidence.training
+    training = shop.view.candidate("evolve-2").assessment.evidence.training
     trees.fetch(shop.store, training.checkpoint, tmp_path / "mine", jobs.home_of(training.job))
     with pytest.raises(BadInputError, match="not an earlier pull"):
         shop.client.pull(tmp_path / "mine")

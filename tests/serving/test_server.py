@@ -13,12 +13,12 @@ import aiohttp
 import pytest
 import requests
 
-from dogma.engine import observations
+from dogma.search import observe
 from dogma.serving import following
-from dogma.serving.following import Follower
+from dogma.serving.following import ModelKeeper
 from dogma.serving.limits import Limits, TokenBucket
-from dogma.serving.model import Model
-from dogma.serving.server import Options, listening
+from dogma.serving.model import Generator
+from dogma.serving.server import ServerOptions, listening
 from dogma.serving.tracing import Tracer
 from dogma_model import checkpoint
 from dogma_protocol.errors import BadInputError, StoreError
@@ -52,10 +52,10 @@ class Server:
 @asynccontextmanager
 async def serving(shop, *, ready=True, **limits):
     log = []
-    options = Options("127.0.0.1", 0, 0.02, 60, 0.05, Limits(**{"rate": 1e6} | limits))
+    options = ServerOptions("127.0.0.1", 0, 0.02, 60, 0.05, Limits(**{"rate": 1e6} | limits))
     async with (
         listening(
-            Follower(shop.client, log.append), Tracer(log.append, shop.client), options, log.append
+            ModelKeeper(shop.client, log.append), Tracer(log.append, shop.client), options, log.append
         ) as url,
         aiohttp.ClientSession(url) as session,
     ):
@@ -68,13 +68,13 @@ async def serving(shop, *, ready=True, **limits):
 @pytest.fixture
 def gate(monkeypatch):
     """Holds each request for 7 bytes inside the model until it is set."""
-    opened, generate = threading.Event(), Model.generate
+    opened, generate = threading.Event(), Generator.generate
 
     def held(self, prompt, **settings):
         assert settings["max_bytes"] != 7 or opened.wait(60)
         return generate(self, prompt, **settings)
 
-    monkeypatch.setattr(Model, "generate", held)
+    monkeypatch.setattr(Generator, "generate", held)
     yield opened
     opened.set()
 
@@ -173,24 +173,37 @@ def test_the_old_model_serves_on_when_the_new_one_fails_to_load(shop, spoil, cau
     asyncio.run(scenario())
 
 
+def test_a_withdrawn_model_does_not_serve_on_when_the_restored_one_fails_to_load(shop):
+    shop.promote(cut_short)
+    shop.promote()
+
+    async def scenario():
+        async with serving(shop) as server:
+            shop.request("rollback")
+            await server.until(status="waiting")
+            assert [(await server.get("/readyz"))["code"], (await server.ask())["code"]] == [503, 503]
+
+    asyncio.run(scenario())
+
+
 def test_weights_that_load_but_are_not_those_judged_are_refused_until_they_are_restored(shop):
     shop.promote()
     now = [0]
-    follower = Follower(shop.client, print, lambda: now[0])
-    follower.poll()
+    keeper = ModelKeeper(shop.client, print, lambda: now[0])
+    keeper.poll()
     second = shop.promote()
     [weights] = shop.store.root.rglob(f"{second.checkpoint[7:]}/{checkpoint.WEIGHTS}")
     sound = weights.read_bytes()
     weights.chmod(0o644)
     weights.write_bytes(sound[:-4] + bytes([sound[-4] ^ 1]) + sound[-3:])
-    follower.poll()
-    assert "does not match its digest" in follower.problem
+    keeper.poll()
+    assert "does not match its digest" in keeper.problem
     weights.write_bytes(sound)
-    follower.poll()
-    assert follower.current.live.candidate == "evolve-1", "it is not downloaded again at every poll"
+    keeper.poll()
+    assert keeper.current.live.candidate == "evolve-1", "it is not downloaded again at every poll"
     now[0] += following.RETRY_SECONDS
-    follower.poll()
-    assert (follower.current.live, follower.problem) == (second, None)
+    keeper.poll()
+    assert (keeper.current.live, keeper.problem) == (second, None)
 
 
 def test_an_outage_of_the_store_costs_no_request_and_no_count(shop, monkeypatch):
@@ -213,7 +226,7 @@ def test_an_outage_of_the_store_costs_no_request_and_no_count(shop, monkeypatch)
             await server.ask(temperature=50)  # Noise on request is no failure.
 
     asyncio.run(scenario())
-    tally = observations.tally(shop.facts, live.checkpoint)
+    tally = observe.read(shop.store, shop.view.pointer, live.checkpoint)
     assert (tally.traces, tally.failures) == (4, {"sequence-validity": 3})
 
 
@@ -370,9 +383,9 @@ def test_the_command_refuses_bad_input(shop, user, arguments, message):
 def test_a_port_that_is_taken_is_named(shop):
     async def scenario():
         async with serving(shop, ready=False) as server:
-            options = Options("127.0.0.1", int(server.url.rpartition(":")[2]), 1, 1)
+            options = ServerOptions("127.0.0.1", int(server.url.rpartition(":")[2]), 1, 1)
             with pytest.raises(BadInputError, match="Address already in use"):
-                async with listening(Follower(shop.client, print), Tracer(print, None), options, print):
+                async with listening(ModelKeeper(shop.client, print), Tracer(print, None), options, print):
                     pass
 
     asyncio.run(scenario())

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dogma.engine import observations
-from dogma.rules.traces import Trace, diagnose
+from dogma.search import observe
+from dogma.search.traces import Trace, diagnose
 from dogma.serving import trace_files
 from dogma.serving.tracing import Tracer
 from dogma_protocol.errors import BadInputError
@@ -123,7 +123,7 @@ def test_observed_traces_change_the_next_proposal_and_reach_no_trainer(shop, use
     assert (steered.mutation.parameter, steered.mutation.factor) == ("learningRate", 1.25)
     assert steered.mutation != plain.mutation
     assert "favoured by 1 resource-cost failure(s)" in steered.why
-    assert shop.facts.training_job(steered).inputs == unobserved.facts.training_job(plain).inputs
+    assert shop.view.training_job(steered).inputs == unobserved.view.training_job(plain).inputs
     assert not any(b"quokka" in content for content in user.stored().values())
     assert shop.problems() == []
 
@@ -151,7 +151,7 @@ def test_a_file_with_one_bad_line_records_nothing(shop, user, tail, message):
     live = shop.promote()
     (user.folder / "t.jsonl").write_bytes(b'{"correct": false}\n' + tail)
     assert message in user.dogma("observe", "dna", "t.jsonl", exits=2).stderr
-    assert observations.tally(shop.facts, live.checkpoint).traces == 0
+    assert observe.read(shop.store, shop.view.pointer, live.checkpoint).traces == 0
 
 
 def test_text_is_written_when_asked_for_and_the_line_reads_back_the_same():
@@ -174,7 +174,9 @@ def test_a_full_disk_is_told_once_and_loses_no_count(shop):
     for _ in range(3):
         tracer.add(Trace(checkpoint=live.checkpoint))
     tracer.flush(everything=False)
-    assert observations.tally(shop.facts, live.checkpoint).traces == 0, "successes alone are worth no object"
+    assert observe.read(shop.store, shop.view.pointer, live.checkpoint).traces == 0, (
+        "successes alone are worth no object"
+    )
     tracer.flush(everything=True)
-    assert observations.tally(shop.facts, live.checkpoint).traces == 3
+    assert observe.read(shop.store, shop.view.pointer, live.checkpoint).traces == 3
     assert len(log) == 1 and "No space left" in log[0]

@@ -5,7 +5,7 @@ import tempfile
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from dogma.engine.runner import Exited
+from dogma.loop.runner import Exited
 from dogma_corpus.audit import audit
 from dogma_evaluator.challenge import challenge
 from dogma_protocol import transfer

@@ -10,8 +10,8 @@ from unittest import mock
 
 import yaml
 
-from dogma.kube.client import CANDIDATES, CYCLES, POINTERS, Client
-from dogma.kube.objects import name_of
+from dogma.kube.runtime.client import CANDIDATES, CYCLES, POINTERS, Client
+from dogma.kube.runtime.objects import name_of
 from tests.infrastructure.processes import free_ports
 from tests.support.node import Node
 from tests.support.resources import eventually

@@ -14,8 +14,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dogma.kube.client import JOBS, PODS, ApiError
-from dogma.kube.objects import JOB_ID_KEY, controller_of, name_of, stamp_of, uid_of
+from dogma.kube.runtime.client import JOBS, PODS, ApiError
+from dogma.kube.runtime.objects import JOB_ID_KEY, controller_of, name_of, stamp_of, uid_of
 from dogma_protocol import blobs, transfer
 from dogma_protocol.errors import DogmaError
 from dogma_protocol.jobs import Job
@@ -97,7 +97,7 @@ class Node:
 
     def _start(self, job):
         pod = self._pods[uid_of(job)] = self.create_pod(job)
-        threading.Thread(target=self._run, args=[pod], daemon=True).start()
+        threading.Thread(target=self.run, args=[pod], daemon=True).start()
 
     def _count_as_lost(self, job):
         if process := self._processes.pop(uid_of(self._pods.pop(uid_of(job))), None):
@@ -109,7 +109,7 @@ class Node:
             tolerated=(404,),
         )
 
-    def _run(self, pod):
+    def run(self, pod):
         workload = pod["spec"]["initContainers"][-1]
         command = [word.replace("$$", "$") for word in workload["command"]]
         env = {each["name"]: each.get("value", "").replace("$$", "$") for each in workload["env"]}

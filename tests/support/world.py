@@ -6,15 +6,17 @@ from datetime import UTC, datetime
 from dogma.api.candidate import CandidateSpec
 from dogma.api.cycle import CycleSpec
 from dogma.api.pointer import PointerSpec, Request
-from dogma.engine import history, projection
-from dogma.engine.decision import Decision
-from dogma.engine.facts import Facts
-from dogma.engine.ledger import Ledger
-from dogma.engine.reconcile import Reconciler, carry_out
-from dogma.engine.runner import Exited, Failure, Running
-from dogma.engine.specs import Applied, Cycle, Pointer, Specs
-from dogma.engine.verify import verify
+from dogma.ledger import history
+from dogma.ledger.chain import Ledger
+from dogma.ledger.view import LedgerView
+from dogma.loop.reconcile import Reconciler, carry_out
+from dogma.loop.runner import Exited, Failure, Running
+from dogma.loop.specs import Applied, Specs
 from dogma.rules.policy import Program
+from dogma.status.candidate import candidate_status
+from dogma.status.cycle import cycle_status
+from dogma.tools.reader import as_read
+from dogma.tools.verify import verify
 from dogma_protocol import blobs, corpora, documents, jobs, trees
 from dogma_protocol.corpora import Corpus, CorpusSource
 from dogma_protocol.jobs import Manifest
@@ -100,6 +102,7 @@ class World:
         self.cycles = {"evolve": {"livePointer": "dna", "data": "data:1", "rounds": 0}}
         self.candidates = {}
         self.image = None
+        self.script = None  # The digest of the files that the trainer's command names.
         # By candidate. A result may be a Failure, or a function of the task.
         self.scores, self.trained, self.checkpoints = {}, {}, {}
         self.overlapping = set()  # Pairs of a train tree and a held-out tree.
@@ -120,19 +123,22 @@ class World:
         return Ledger(self.store, "default", "dna")
 
     def specs(self):
-        def program(workload):
-            return Program(image=workload.image, command=workload.command, env=workload.env)
+        def program(workload, files=None):
+            return Program(image=workload.image, command=workload.command, env=workload.env, files=files)
 
         def parsed(kind, written):
             return {name: documents.validate(kind, spec) for name, spec in written.items()}
 
         pointer = documents.validate(PointerSpec, self.pointer)
         return Specs(
-            Pointer(pointer, program(pointer.evaluator)),
+            Applied(pointer, program(pointer.evaluator)),
             pointer.request,
-            {name: Cycle(s, program(s.trainer)) for name, s in parsed(CycleSpec, self.cycles).items()},
             {
-                name: Applied(s, program(s.trainer))
+                name: Applied(s, program(s.trainer, self.script))
+                for name, s in parsed(CycleSpec, self.cycles).items()
+            },
+            {
+                name: Applied(s, program(s.trainer, self.script))
                 for name, s in parsed(CandidateSpec, self.candidates).items()
             },
         )
@@ -202,13 +208,12 @@ class World:
         return carry_out(self.ledger(), request, lambda: self.now)
 
     @property
-    def facts(self):
-        ledger = self.ledger()
-        return Facts(ledger, ledger.head())
+    def view(self):
+        return LedgerView(self.ledger())
 
     @property
     def state(self):
-        return self.facts.state
+        return self.view.state
 
     @property
     def live(self):
@@ -220,11 +225,11 @@ class World:
 
     @property
     def report(self):
-        return self.decision.cycles["evolve"]
+        return cycle_status(self.decision, "evolve")
 
     def status(self, candidate):
-        facts = self.facts
-        return projection.candidate_status(Decision(facts), facts.dossier(candidate))
+        view = self.view
+        return candidate_status(as_read(view), view.candidate(candidate))
 
     def gates(self, candidate):
         return {gate.name: gate for gate in self.status(candidate).gates}
@@ -233,10 +238,10 @@ class World:
         return [name for name, gate in self.gates(candidate).items() if not gate.passed]
 
     def proposal(self, candidate):
-        return self.facts.dossier(candidate).proposal
+        return self.view.candidate(candidate).proposal
 
     def phases(self):
-        return [self.status(d.proposal.candidate).phase for d in history.dossiers(self.facts)]
+        return [self.status(d.proposal.candidate).phase for d in history.candidates(self.view)]
 
     def started(self, stage):
         return [task.subject for task in self.runner.started if task.job.stage == stage]

@@ -3,6 +3,7 @@
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 
 from dogma_protocol.errors import NotFoundError, StoreError
 
@@ -45,6 +46,10 @@ class Store(ABC):
             return self.get(key)
         except NotFoundError:
             return None
+
+    def making_room(self) -> AbstractContextManager[None]:
+        """For the few writes that must precede a deletion, even on a full disk."""
+        return nullcontext()
 
     def require_create_only(self) -> None:
         """Refuses a store that overwrites: every guarantee of the ledger rests on one writer winning."""

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from dogma_protocol.errors import BadInputError, NotFoundError, StoreError
 from dogma_protocol.store.base import CHUNK_BYTES, Store
 
 _ABANDONED_AFTER_SECONDS = 24 * 3600
+_RESERVE_BYTES = 2 << 20
 
 
 class FolderStore(Store):
@@ -73,10 +75,27 @@ class FolderStore(Store):
         with self._explaining("delete", key):
             (self.root / key).unlink(missing_ok=True)
 
+    @contextmanager
+    def making_room(self) -> Iterator[None]:
+        self._swept = True  # Or the first write would take the reserve back.
+        (self.root / ".reserve").unlink(missing_ok=True)
+        try:
+            yield
+        finally:
+            self._reserve()
+
+    def _reserve(self) -> None:
+        """Keeps a little of the disk for `making_room`."""
+        with suppress(OSError):
+            if shutil.disk_usage(self.root).free > 2 * _RESERVE_BYTES:
+                with (self.root / ".reserve").open("xb") as file:
+                    os.posix_fallocate(file.fileno(), 0, _RESERVE_BYTES)
+
     def _prepare_drafts(self) -> None:
         _make_durable_folder(self._drafts)
         if not self._swept:
             self._swept = True
+            self._reserve()
             for draft in self._drafts.iterdir():
                 with suppress(FileNotFoundError):
                     if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_SECONDS:

@@ -60,7 +60,7 @@ CorpusReference = Annotated[
 ]
 PassedThrough = Annotated[Json, AfterValidator(_small)]
 Seed = Annotated[int, Field(ge=0, le=2**53)]
-Phase = Literal["Pending", "Training", "Challenging", "Held", "Promoted", "Rejected", "Failed"]
+Phase = Literal["Pending", "Training", "Challenging", "Held", "Promoted", "Withdrawn", "Rejected", "Failed"]
 
 
 class Condition(Record):

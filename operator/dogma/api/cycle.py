@@ -101,6 +101,10 @@ class CycleSpec(Recipe):
         return self
 
     @property
+    def named_parent(self) -> str | None:
+        return None if self.start in ("live", "init") else self.start
+
+    @property
     def bounds(self) -> dict[str, Bounds]:
         if self.mutations is not None or not self.trainer.is_built_in:
             return self.mutations or {}

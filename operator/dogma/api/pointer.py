@@ -9,9 +9,10 @@ from dogma.api.rounds import Round
 from dogma.api.workload import Workload
 from dogma_protocol.contract import BUILT_IN_CONTRACTS, RECURSIVE_V2, Detector, Label, Metric, Probe, Suite
 from dogma_protocol.documents import FieldError, suggest
-from dogma_protocol.records import Record
+from dogma_protocol.records import Digest, Record
 
 Approval = Literal["Automatic", "Manual"]
+CARRIED_OUT = "CarriedOut"
 _RULES = (
     "minRealShare",
     "forbidAttention",
@@ -101,25 +102,57 @@ class ContractSpec(Record):
         return self
 
 
+_REQUEST_RULES = (
+    "name a revision, a candidate or a checkpoint",
+    "approve needs a candidate or a checkpoint",
+    "name a candidate or a checkpoint, not both",
+)
+
+
 class Request(Record):
     """Something that the pointer's owner asks for. It acts once, however often it is applied."""
 
     model_config = cel(
-        (
-            "(self.action == 'approve') == has(self.candidate)",
-            "approve needs a candidate; the others take none",
-        )
+        ("has(self.revision) || has(self.candidate) || has(self.checkpoint)", _REQUEST_RULES[0]),
+        ("self.action != 'approve' || has(self.candidate) || has(self.checkpoint)", _REQUEST_RULES[1]),
+        ("!(has(self.candidate) && has(self.checkpoint))", _REQUEST_RULES[2]),
     )
 
     action: Literal["rollback", "release", "approve"] = Field(description="What to do.")
-    revision: int = Field(ge=0, description="The `status.revision` that it is meant for.")
-    candidate: Name | None = Field(None, description="For approve: the Held candidate.")
+    revision: int | None = Field(None, ge=0, description="Acts only at this `status.revision`.")
+    candidate: Name | None = Field(
+        None, description="The model that is to be live: the one to approve, to go back to, or to unpin."
+    )
+    checkpoint: Digest | None = Field(None, description="That model's digest, in place of `candidate`.")
+    id: str | None = Field(None, max_length=128, description="Any text. Change it to ask the same again.")
 
     @model_validator(mode="after")
-    def _names_a_candidate_to_approve(self) -> Self:
-        if (self.action == "approve") != (self.candidate is not None):
-            raise FieldError(("candidate",), "approve needs a candidate; rollback and release take none.")
+    def _says_what_it_is_meant_for(self) -> Self:
+        kept = (
+            self.revision is not None or self.model,
+            self.action != "approve" or self.model,
+            not (self.candidate and self.checkpoint),
+        )
+        for is_kept, rule in zip(kept, _REQUEST_RULES, strict=True):
+            if not is_kept:
+                raise FieldError(("candidate",), f"{rule}.")
         return self
+
+    @property
+    def model(self) -> str | None:
+        return self.candidate or self.checkpoint
+
+
+class Answer(Record):
+    """What became of a request."""
+
+    request: Request = Field(description="What was asked.")
+    reason: str = Field(description="CarriedOut, or in a word why it was refused.")
+    message: str = Field(description="What happened, and what to do about it.")
+
+    @property
+    def is_refusal(self) -> bool:
+        return self.reason != CARRIED_OUT
 
 
 class Retention(Record):
@@ -185,6 +218,8 @@ class PointerStatus(Status):
     revision: int = Field(0, description="Rises with each promotion and request; requests name it.")
     pinned: bool = Field(False, description="Whether a rollback holds the live model until a release.")
     held: list[Model] = Field([], description="Green candidates that await approval or release.")
+    held_names: str | None = Field(None, description="Their names, for `kubectl get`.")
+    answer: Answer | None = Field(None, description="What became of the last request in the spec.")
     archive: list[Elite] = Field([], description="The elites, best first.")
     recent: list[Round] = Field([], description="The latest verdicts, oldest first.")
     in_flight: list[Round] = Field([], description="The oldest rounds that have no verdict yet.")

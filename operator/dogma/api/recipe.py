@@ -22,7 +22,7 @@ class Recipe(Record):
     architecture: PassedThrough = Field({}, description="For the built-in trainer: family, width and layers.")
     hyperparameters: PassedThrough = Field({}, description="Passed to the trainer, which must use them.")
     budget: PassedThrough = Field({}, description="How much to train. For the built-in trainer: bytes.")
-    seed: Seed = Field(1, description="Fixes initialization, data order and every choice.")
+    seed: Seed = Field(1, description="Fixes every choice. A Cycle derives one for each round from it.")
     trainer: Workload = Field(Workload(), description="What trains. Default: the built-in trainer.")
 
     @model_validator(mode="after")

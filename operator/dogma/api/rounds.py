@@ -20,12 +20,18 @@ class Mutation(Record):
     max: float | None = Field(None, description="For scalar: its upper bound.")
     parent_value: float | None = Field(None, description="For scalar: its value before.")
     value: float | None = Field(None, description="For scalar: its value now.")
-    changes: list[str] | None = Field(None, description="For declared: what the user changed.")
+    changes: list[str] | None = Field(None, description="What the user had changed since the parent.")
+
+    @property
+    def move(self) -> str:
+        return f"{self.parameter}*{self.factor}"
 
     def describe(self) -> str:
+        declared = f"declared: {', '.join(self.changes)}"[:120] if self.changes else None
         if self.kind == "scalar":
-            return f"{self.parameter} {self.parent_value:.4g} -> {self.value:.4g}"
-        return f"declared: {', '.join(self.changes)}"[:120] if self.changes else self.kind
+            scalar = f"{self.parameter} {self.parent_value:.4g} -> {self.value:.4g}"
+            return f"{scalar}; {declared}" if declared else scalar
+        return declared or self.kind
 
 
 class Gate(Record):

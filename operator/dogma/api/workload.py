@@ -142,6 +142,10 @@ class Workload(Record):
     def is_built_in(self) -> bool:
         return self.image is None and not self.command
 
+    def runs_as(self, other: "Workload") -> bool:
+        """Whether they differ in placement and timeout at most."""
+        return (self.image, self.command, self.env) == (other.image, other.command, other.env)
+
     @property
     def timeout_seconds(self) -> int:
         return sum(int(count) * _SECONDS[unit] for count, unit in re.findall(r"(\d+)([dhms]?)", self.timeout))

@@ -6,7 +6,7 @@ from typing import get_args
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from dogma.cli.terminal import console, notice, print_json, table, text
+from dogma.cli.views.terminal import console, notice, print_json, table, text
 from dogma_corpus.pieces import Advance, Step
 from dogma_corpus.report import BuildReport
 from dogma_protocol.corpora import Corpus, Registration, Split

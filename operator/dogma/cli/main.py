@@ -9,7 +9,8 @@ from typing import NoReturn
 
 import click
 
-from dogma.cli import checking, comparing, data, keeping, readers, reporting, requests, running, serving
+from dogma.cli import data
+from dogma.cli.commands import checking, comparing, keeping, readers, reporting, requests, running, serving
 from dogma.cli.options import Settings, place_options
 from dogma_protocol.errors import DogmaError
 
@@ -77,7 +78,7 @@ def _run(name: str, settings: Settings) -> NoReturn:
 
 
 def _fail(message: str, exit_code: int) -> NoReturn:
-    from dogma.cli.terminal import notice
+    from dogma.cli.views.terminal import notice
 
     notice(message, "red")
     sys.exit(exit_code)

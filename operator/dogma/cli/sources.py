@@ -9,11 +9,13 @@ from dogma_protocol.errors import BadInputError
 
 if TYPE_CHECKING:
     from dogma.api.pointer import Move, PointerStatus, Request
-    from dogma.engine.reader import CandidateView, StoreReader
+    from dogma.client import Pointer
     from dogma.kube.remote import ClusterReader
+    from dogma.tools.reader import CandidateView, StoreReader
+    from dogma_protocol.store import Store
 
 
-class Source(Protocol):
+class Reader(Protocol):
     def status(self, pointer: str) -> "PointerStatus": ...
 
     def candidates(self, pointer: str) -> "Sequence[CandidateView]": ...
@@ -25,26 +27,32 @@ class Source(Protocol):
     def request(self, pointer: str, request: "Request") -> "PointerStatus": ...
 
 
-def authority() -> Source:
+def authority() -> Reader:
     """For status and requests, which on a cluster always go through its RBAC."""
     return _cluster() if settings().through_cluster else stored()
 
 
-def records() -> Source:
+def records() -> Reader:
     """For the past. A cluster keeps only the recent part, so a store that the user names is preferred."""
     return _cluster() if settings().through_cluster and not _store_is_named() else stored()
 
 
 def stored(pointer: str | None = None) -> "StoreReader":
-    """For bytes, which only the store has. On a cluster, `pointer`'s status says where that is."""
-    from dogma.engine.reader import StoreReader
+    """For bytes, which only the store has."""
+    from dogma.tools.reader import StoreReader
+
+    return StoreReader(*_place(pointer))
+
+
+def _place(pointer: str | None) -> "tuple[Store, str]":
+    """The store and the namespace. On a cluster, `pointer`'s status says where the store is."""
     from dogma_protocol.store import open_store
 
     if not settings().through_cluster:
-        return StoreReader(selected_store(), selected_namespace())
+        return selected_store(), selected_namespace()
     cluster = _cluster()
     if pointer and not _store_is_named():
-        return StoreReader(open_store(cluster.status(pointer).store), cluster.namespace)
+        return open_store(cluster.store_of(pointer)), cluster.namespace
     store = selected_store()
     # A DOGMA_STORE that was exported for one cluster outlives a change of context.
     if (theirs := cluster.stores()) and store.uri not in theirs:
@@ -52,7 +60,13 @@ def stored(pointer: str | None = None) -> "StoreReader":
             f"This cluster keeps namespace {cluster.namespace} in {min(theirs)}, not in {store.uri}. "
             "Unset DOGMA_STORE, or change the context. Plain `dogma` reads any store."
         )
-    return StoreReader(store, cluster.namespace)
+    return store, cluster.namespace
+
+
+def consumed(pointer: str) -> "Pointer":
+    from dogma.client import Pointer
+
+    return Pointer(pointer, *_place(pointer))
 
 
 def _store_is_named() -> bool:

@@ -24,7 +24,7 @@ _COLUMNS = {
         ("J", "number", ".status.live.objective", False),
         ("Revision", "integer", ".status.revision", False),
         ("Pinned", "boolean", ".status.pinned", False),
-        ("Held", "string", ".status.held[0].candidate", False),
+        ("Held", "string", ".status.heldNames", False),
         ("Contract", "string", ".spec.contract.name", False),
         ("Stalled", "string", '.status.conditions[?(@.type=="Stalled")].status', False),
         ("Previous", "string", ".status.previous.candidate", True),

@@ -8,17 +8,25 @@ from functools import partial
 from typing import Any
 
 import kopf
+import tenacity
 from prometheus_client import REGISTRY, start_http_server
 from pythonjsonlogger.json import JsonFormatter
 
-from dogma.kube import installation, metrics, objects
-from dogma.kube.cache import Cache
-from dogma.kube.client import CANDIDATES, CYCLES, JOBS, PODS, POINTERS, ApiError, Client, Resource
-from dogma.kube.cluster import Cluster
-from dogma.kube.collector import LoopCollector, Sample
+from dogma.followers.following import Follower, Followers
+from dogma.followers.metrics import Sample, samples_of
+from dogma.followers.queue import Key, WorkQueue
+from dogma.followers.retention import RetentionFollower
 from dogma.kube.controller import PointerController
-from dogma.kube.objects import Key
-from dogma.kube.queue import WorkQueue
+from dogma.kube.jobs import pods
+from dogma.kube.runtime import installation, metrics, objects
+from dogma.kube.runtime.cache import Cache
+from dogma.kube.runtime.client import CANDIDATES, CYCLES, JOBS, PODS, POINTERS, ApiError, Client, Endpoint
+from dogma.kube.runtime.cluster import Cluster
+from dogma.kube.status.collector import LoopCollector
+from dogma.kube.status.pointers import ConfigMapFollower, show_pointer
+from dogma.kube.status.rounds import CandidateFollower, CycleFollower, show_orphans
+from dogma.ledger.chain import Ledger
+from dogma.loop.decide import Decision
 from dogma_protocol.store import Store
 
 _WORKERS = 8
@@ -42,35 +50,66 @@ log = logging.getLogger(__name__)
 
 class Operator:
     def __init__(self, store: Store, settings: installation.Installation, client: Client) -> None:
-        self.queue = WorkQueue(self._reconcile)
-        cache = Cache(lambda key, urgent: self.queue.add(key, 0 if urgent else _UNHURRIED_SECONDS))
-        self.cluster = Cluster(client, cache, store, settings, self.queue.add)
+        self.queue = WorkQueue(self._reconcile, metrics.count_failure)
+        cache = Cache(
+            lambda key, urgent: self.queue.add(key, 0 if urgent else _UNHURRIED_SECONDS), pods.has_ended
+        )
+        self.cluster = cluster = Cluster(client, cache, store, settings, self.queue.add)
         self._controllers: dict[Key, PointerController] = {}
+        self._samples: dict[Key, list[Sample]] = {}
+        self._followers = Followers(
+            [
+                partial(ConfigMapFollower, cluster),
+                lambda key: partial(self._sample, key),
+                lambda key: partial(show_pointer, cluster, key),
+                partial(CandidateFollower, cluster),
+                partial(CycleFollower, cluster),
+                self._retention,
+            ],
+            metrics.count_failure,
+        )
 
     def start(self) -> None:
         """No work is done on half a picture, so the first list comes before the workers."""
-        for attempts_left in reversed(range(_START_ATTEMPTS)):
-            try:
-                self._relist()
-                break
-            except ApiError as error:
-                if not attempts_left or error.status in (401, 403, 404):
-                    raise
-                log.warning("Cannot list: %s", error)
-                time.sleep(1)
+        tenacity.Retrying(
+            retry=tenacity.retry_if_exception(
+                lambda e: isinstance(e, ApiError) and e.status not in (401, 403, 404)
+            ),
+            stop=tenacity.stop_after_attempt(_START_ATTEMPTS),
+            wait=tenacity.wait_fixed(1),
+            before_sleep=tenacity.before_sleep_log(log, logging.WARNING),
+            reraise=True,
+        )(self._relist)
+        self._followers.start()
         self.queue.start(_WORKERS)
         threading.Thread(target=self._resync, daemon=True).start()
 
-    def samples(self, key: Key) -> list[Sample]:
-        return controller.samples if (controller := self._controllers.get(key)) else []
+    def longest_wait(self) -> float:
+        return max(queue.longest_wait() for queue in (self.queue, *self._followers.queues[:-1]))
 
+    def samples(self, key: Key) -> list[Sample]:
+        """None while its reconciles fail, since they could be behind those of another operator."""
+        controller = self._controllers.get(key)
+        return self._samples.get(key, []) if controller and not controller.is_failing else []
+
+    @metrics.RECONCILE_SECONDS.time()
     def _reconcile(self, key: Key) -> float | None:
-        if not self.cluster.cache.knows(key):
+        if (pointer := self.cluster.cache.get(POINTERS, key, key[1])) is None:
             self._controllers.pop(key, None)
-            return None
+            self._samples.pop(key, None)
+            self._followers.forget(key)
+            return show_orphans(self.cluster, key)
         if key not in self._controllers:
-            self._controllers[key] = PointerController(self.cluster, key)
-        return self._controllers[key].reconcile()
+            self._controllers[key] = PointerController(self.cluster, key, self._followers.tell)
+        return self._controllers[key].reconcile(pointer)
+
+    def _sample(self, key: Key, decision: Decision) -> None:
+        if decision.event is None:
+            self._samples[key] = samples_of(decision)
+
+    def _retention(self, key: Key) -> Follower:
+        follower = RetentionFollower(Ledger(self.cluster.store, *key))
+        return lambda decision: self.queue.add(key) if follower.prune(decision) else None
 
     def _relist(self, *, watched: bool = False) -> None:
         namespaces: list[str | None] = [*self.cluster.installation.namespaces] or [None]
@@ -103,7 +142,7 @@ def serve(store: Store) -> None:
     store.require_create_only()
     operator = Operator(store, settings, Client(in_cluster="KUBECONFIG" not in os.environ))
     metrics.QUEUE_DEPTH.set_function(operator.queue.depth)
-    metrics.QUEUE_WAIT.set_function(operator.queue.longest_wait)
+    metrics.QUEUE_WAIT.set_function(operator.longest_wait)
     REGISTRY.register(LoopCollector(operator.cluster.cache, operator.samples))
     start_http_server(settings.metrics_port, settings.address)
     operator.start()
@@ -121,7 +160,7 @@ def serve(store: Store) -> None:
 def _registry(operator: Operator) -> kopf.OperatorRegistry:
     registry = kopf.OperatorRegistry()
 
-    def watch(resource: Resource) -> None:
+    def watch(resource: Endpoint) -> None:
         @kopf.on.event(resource.api_version, resource.plural, id=resource.plural, registry=registry)
         async def remember(event: kopf.RawEvent, **_: Any) -> None:
             cache = operator.cluster.cache
@@ -136,7 +175,7 @@ def _registry(operator: Operator) -> kopf.OperatorRegistry:
 
     @kopf.on.probe(id="longestWaitSeconds", registry=registry)
     async def check_queue(**_: Any) -> float:
-        if (waited := operator.queue.longest_wait()) > _STUCK_SECONDS:
+        if (waited := operator.longest_wait()) > _STUCK_SECONDS:
             raise kopf.PermanentError(f"The work queue has been stuck for {waited:.0f} s.")
         return waited
 

@@ -1,13 +1,14 @@
 """`kubectl dogma`: a pointer as the API server shows it, under the user's own RBAC."""
 
+import secrets
 import time
 from collections.abc import Sequence
 
 from dogma.api.candidate import CandidateSpec, CandidateStatus
 from dogma.api.pointer import Move, PointerStatus, Request
-from dogma.engine.reader import CandidateView
-from dogma.kube import objects
-from dogma.kube.client import CANDIDATES, POINTERS, Client, Resource, default_namespace
+from dogma.kube.runtime import objects
+from dogma.kube.runtime.client import CANDIDATES, POINTERS, Client, Endpoint, default_namespace
+from dogma.tools.reader import CandidateView
 from dogma_protocol.errors import BadInputError, DogmaError
 from dogma_protocol.records import Json
 
@@ -20,12 +21,19 @@ class ClusterReader:
         self.namespace = namespace or default_namespace(context)
 
     def status(self, pointer: str) -> PointerStatus:
+        return PointerStatus.model_validate(self._status(pointer))
+
+    def store_of(self, pointer: str) -> str:
+        """Nothing else is parsed, since a consumer may be older than the operator."""
+        return str(self._status(pointer)["store"])
+
+    def _status(self, pointer: str) -> Json:
         body = self._get(POINTERS, pointer)
         if "status" not in body:
             raise DogmaError(
                 f"{pointer} has no status yet. Is the operator running, and watching {self.namespace}?"
             )
-        return PointerStatus.model_validate(body["status"])
+        return dict(body["status"])
 
     def stores(self) -> set[str]:
         """Those that the namespace's pointers name."""
@@ -50,37 +58,36 @@ class ClusterReader:
 
     def request(self, pointer: str, request: Request) -> PointerStatus:
         """Writes the request into the spec, and waits for the operator's answer."""
-        if (revision := self.status(pointer).revision) != request.revision:
-            raise DogmaError(
-                f"{pointer} is at revision {revision}, not {request.revision}. Look at its status again."
-            )
-        patched = self._client.patch(
-            POINTERS, self.namespace, pointer, {"spec": {"request": request.model_dump()}}
-        )
-        generation = patched["metadata"]["generation"] if patched else 0
+        self._get(POINTERS, pointer)
+        request = request.replace(id=secrets.token_hex(8))
+        self._client.patch(POINTERS, self.namespace, pointer, {"spec": {"request": request.model_dump()}})
         deadline = time.monotonic() + _ANSWER_SECONDS
         while time.monotonic() < deadline:
             body = self._get(POINTERS, pointer)
             status = PointerStatus.model_validate(body.get("status", {}))
-            move = next((move for move in status.history if move.revision == request.revision + 1), None)
-            if move and move.action == request.action and request.candidate in (None, move.candidate):
-                return status
-            if move:
+            if status.answer and status.answer.request == request:
+                if not status.answer.is_refusal:
+                    return status
+                self._withdraw(body, request)
+                raise DogmaError(status.answer.message)
+            if body["spec"].get("request") != request.to_json():
                 raise DogmaError(
-                    f"{pointer} moved on ({move.action}) before the request was seen. Look at its status again."
+                    f"Someone replaced the request in {pointer}'s spec. Look at its status again."
                 )
-            if (status.observed_generation or 0) >= generation and (
-                refused := objects.condition_of(body, "RequestRefused")
-            ):
-                # Left in the spec, it could act later, long after the user was told that it failed.
-                self._client.patch(POINTERS, self.namespace, pointer, {"spec": {"request": None}})
-                raise DogmaError(refused["message"])
             time.sleep(_POLL_SECONDS)
+        waits = objects.condition_of(body, "RequestRefused") or {"message": "The operator has not answered."}
         raise DogmaError(
-            f"The request is in {pointer}'s spec, but the operator has not answered. It acts once it runs."
+            f"{waits['message']} The request stays in {pointer}'s spec, and acts as soon as it can."
         )
 
-    def _get(self, resource: Resource, name: str) -> Json:
+    def _withdraw(self, pointer: Json, request: Request) -> None:
+        """A refusal that the user has read need not keep the pointer unhealthy."""
+        if pointer["spec"].get("request") == request.to_json():
+            self._client.patch(
+                POINTERS, self.namespace, objects.name_of(pointer), {"spec": {"request": None}}
+            )
+
+    def _get(self, resource: Endpoint, name: str) -> Json:
         is_name = name.replace("-", "").replace(".", "").isalnum() and name.isascii()
         if is_name and (body := self._client.get(resource, self.namespace, name)):
             return body

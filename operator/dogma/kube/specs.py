@@ -1,9 +1,9 @@
-"""Turns custom resources into the engine's specs, and keeps what is wrong with those that cannot be used."""
+"""Turns custom resources into the engine's specs."""
 
 import json
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from typing import TypeVar, cast
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -11,113 +11,79 @@ from dogma.api.candidate import CandidateSpec
 from dogma.api.cycle import CycleSpec
 from dogma.api.pointer import PointerSpec, Request
 from dogma.api.workload import Workload
-from dogma.engine.decision import BlockedError, Note
-from dogma.engine.specs import Applied, Cycle, Pointer, Specs
-from dogma.kube import admission, manifests
-from dogma.kube.client import CONFIG_MAPS
-from dogma.kube.cluster import Cluster
-from dogma.kube.objects import time_of
+from dogma.followers.queue import Key
+from dogma.kube.jobs import admission, manifests
+from dogma.kube.runtime.client import CONFIG_MAPS, CYCLES, POINTERS
+from dogma.kube.runtime.cluster import Cluster
+from dogma.kube.runtime.objects import time_of, version_of
+from dogma.loop.specs import Applied, Specs, Unusable
 from dogma.rules.policy import Program
 from dogma_protocol import documents
-from dogma_protocol.jobs import Stage
 from dogma_protocol.records import Json, Record, canonical, digest_of
 
-R = TypeVar("R", bound=Record)
+S = TypeVar("S", bound=Record)
 
 
-@dataclass
 class SpecReader:
-    """Lives for one reconcile, during which it asks for each ConfigMap once."""
+    """Lives for one reconcile, during which it reads the Cycles and each ConfigMap once."""
 
-    cluster: Cluster
-    namespace: str
-    pointer_problem: Note | None = None
-    cycle_problems: dict[str, Note] = field(default_factory=dict)
-    candidate_problems: dict[str, Note] = field(default_factory=dict)
-    _config_maps: dict[str, Json] = field(default_factory=dict)
+    def __init__(self, cluster: Cluster, key: Key, candidates: dict[str, Json]) -> None:
+        self._cluster, self._key, self._candidates = cluster, key, candidates
+        self._config_maps: dict[str, Json | None] = {}
 
-    def read(self, cycles: dict[str, Json], candidates: dict[str, Json]) -> Specs:
-        usable_cycles, applied = {}, {}
-        for name, body in cycles.items():
-            try:
-                spec, metadata = _parse(CycleSpec, body["spec"]), body["metadata"]
-                created = time_of(metadata["creationTimestamp"])
-                usable_cycles[name] = Cycle(
-                    spec, self._program(spec.trainer, "train"), metadata["generation"], created
-                )
-            except BlockedError as block:
-                self.cycle_problems[name] = block.note
-        for name, body in candidates.items():
-            try:
-                candidate = _parse(CandidateSpec, body["spec"])
-                applied[name] = Applied(candidate, self._program(candidate.trainer, "train"))
-            except BlockedError as block:
-                self.candidate_problems[name] = block.note
-        return Specs(None, None, usable_cycles, applied, self.cycle_problems.keys())
+    def read(self) -> Specs:
+        # Live, not cached: a contract that was tightened a moment ago must already count.
+        if (body := self._cluster.client.get(POINTERS, *self._key)) is None:
+            return self._others
+        self._cluster.cache.put(POINTERS, body, notify=False)
+        parsed = _parse(Request, json.dumps(body["spec"].get("request")))
+        request = parsed if isinstance(parsed, Request) else None
+        return replace(self._others, pointer=self._applied(PointerSpec, body), request=request)
 
-    def with_pointer(self, specs: Specs, pointer: Json | None) -> Specs:
-        return replace(specs, pointer=self._pointer(pointer), request=_request(pointer))
+    @cached_property
+    def _others(self) -> Specs:
+        cycles = self._cluster.cache.of(CYCLES, self._key)
+        return Specs(
+            cycles={name: self._applied(CycleSpec, body) for name, body in cycles.items()},
+            candidates={name: self._applied(CandidateSpec, body) for name, body in self._candidates.items()},
+        )
 
-    def _pointer(self, body: Json | None) -> Pointer | None:
-        self.pointer_problem = None
-        if body is None:
-            return None
-        try:
-            spec = _parse(PointerSpec, body["spec"])
-            return Pointer(spec, self._program(spec.evaluator, "challenge"))
-        except BlockedError as block:
-            self.pointer_problem = block.note
-            return None
+    def _applied(self, kind: type[S], body: Json) -> Applied[S] | Unusable:
+        spec, metadata = _parse(kind, json.dumps(body["spec"])), body["metadata"]
+        if not isinstance(spec, kind):
+            return Unusable("InvalidSpec", str(spec), version_of(body))
+        is_pointer = isinstance(spec, PointerSpec)
+        program = self._program(getattr(spec, "evaluator" if is_pointer else "trainer"), is_pointer)
+        if isinstance(program, Unusable):
+            return replace(program, version=version_of(body))
+        return Applied(spec, program, metadata["generation"], time_of(metadata["creationTimestamp"]))
 
-    def _program(self, workload: Workload, stage: Stage) -> Program:
-        installation = self.cluster.installation
-        evaluators = self.cluster.evaluators(self.namespace) if stage == "train" else ()
+    def _program(self, workload: Workload, is_evaluator: bool) -> Program | Unusable:
+        installation, namespace = self._cluster.installation, self._key[0]
+        evaluators = () if is_evaluator else self._cluster.evaluators(namespace)
         if refusal := admission.refusal(workload, installation, evaluators):
-            raise BlockedError("WorkloadRefused", refusal)
+            return Unusable("WorkloadRefused", refusal)
         # A script in a ConfigMap decides results as much as one in the image does.
         sources = (variable.value_from.config_map_key_ref for variable in workload.env if variable.value_from)
-        names = {volume.config_map for volume in workload.volumes} | {
-            source.name for source in sources if source
-        }
-        contents = {name: self._config_map(name) for name in names if name}
+        names = {volume.config_map for volume in workload.volumes} | {each.name for each in sources if each}
+        contents = {}
+        for name in filter(None, names):
+            if name not in self._config_maps:
+                self._config_maps[name] = self._cluster.client.get(CONFIG_MAPS, namespace, name)
+            if (body := self._config_maps[name]) is None:
+                return Unusable("ConfigMapMissing", f"The ConfigMap {name} does not exist. Create it.")
+            contents[name] = body.get("data", {}) | body.get("binaryData", {})
         return Program(
             # An upgrade of the built-in trainer is no change by the user; one of the evaluator is a new policy.
-            image=manifests.image_of(workload, stage, installation)
-            if stage == "challenge"
-            else workload.image,
+            image=manifests.image_of(workload, "challenge", installation) if is_evaluator else workload.image,
             command=workload.command,
             env=workload.env,
             files=digest_of(canonical(contents)) if contents else None,
         )
 
-    def _config_map(self, name: str) -> Json:
-        if name not in self._config_maps:
-            body = self.cluster.client.get(CONFIG_MAPS, self.namespace, name)
-            if body is None:
-                raise BlockedError("ConfigMapMissing", f"The ConfigMap {name} does not exist. Create it.")
-            self._config_maps[name] = body.get("data", {}) | body.get("binaryData", {})
-        return self._config_maps[name]
-
-
-def _request(pointer: Json | None) -> Request | None:
-    """Read on its own, so that a mistake elsewhere in the spec never stands in the way of a rollback."""
-    try:
-        return (
-            _parse(Request, pointer["spec"]["request"]) if pointer and "request" in pointer["spec"] else None
-        )
-    except BlockedError:
-        return None
-
-
-def _parse(kind: type[R], spec: Json) -> R:
-    parsed = _parse_text(kind, json.dumps(spec))
-    if isinstance(parsed, str):
-        raise BlockedError("InvalidSpec", parsed)
-    return cast(R, parsed)
-
 
 @lru_cache(4096)
-def _parse_text(kind: type[Record], text: str) -> Record | str:
+def _parse(kind: type[Record], text: str) -> Record | str:
     try:
         return documents.validate(kind, json.loads(text))
     except ValidationError as error:

@@ -15,8 +15,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from dogma.engine.runner import Exited, Failure, Running, Task, exit_failure, timeout_failure
 from dogma.local import supervisor
+from dogma.loop.runner import Exited, Failure, Running, Task, exit_failure, timeout_failure
 from dogma_protocol import jobs, transfer
 from dogma_protocol.errors import AlreadyDoneError, BadOutputError, CorruptError, DogmaError, StoreError
 from dogma_protocol.store import Store

@@ -4,13 +4,13 @@ import threading
 from collections.abc import Callable, Generator
 from pathlib import Path
 
-from dogma.engine.decision import Decision
-from dogma.engine.ledger import Ledger
-from dogma.engine.reconcile import Reconciler
-from dogma.engine.retention import Pruner
-from dogma.engine.runner import Failure, Task
+from dogma.followers.retention import RetentionFollower
+from dogma.ledger.chain import Ledger
 from dogma.local.manifests import Loop
 from dogma.local.runner import ProcessRunner
+from dogma.loop.decide import Decision
+from dogma.loop.reconcile import Reconciler
+from dogma.loop.runner import Failure, Task
 from dogma_protocol import jobs
 from dogma_protocol.errors import DogmaError
 from dogma_protocol.jobs import Manifest
@@ -26,18 +26,16 @@ def run(store: Store, loop: Loop, on_wait: Callable[[], None]) -> Generator[Deci
         if not runner.lock(wait=False):
             on_wait()
             runner.lock(wait=True)
-        reconciler, pruner, pruned_at = Reconciler(ledger, runner), Pruner(ledger), 0
+        reconciler, retention = Reconciler(ledger, runner), RetentionFollower(ledger)
         while True:
             changed.clear()
             for decision in reconciler.reconcile(loop.specs):
                 yield decision
-            if (retention := loop.pointer.spec.retention) and ledger.last_seen > pruned_at:
-                pruner.prune(retention, loop.specs().named_parents)
-                pruned_at = ledger.last_seen
-            if all(isinstance(decision.seen[job_id], Failure) for job_id in decision.wanted):
+            retention.prune(decision)
+            if all(isinstance(decision.situation.seen[job_id], Failure) for job_id in decision.wanted):
                 break
             changed.wait(_REFRESH_SECONDS)
-        if not decision.facts.state.in_flight:
+        if not decision.view.state.in_flight:
             runner.sweep()
 
 

@@ -12,9 +12,9 @@ from dogma.api.cycle import CycleSpec
 from dogma.api.pointer import PointerSpec
 from dogma.api.resources import KINDS, Header, Resource, Spec
 from dogma.api.workload import Workload
-from dogma.engine.runner import Task
-from dogma.engine.specs import Applied, Cycle, Pointer, Specs
 from dogma.local import programs
+from dogma.loop.runner import Task
+from dogma.loop.specs import Applied, Specs
 from dogma_protocol import corpora, documents
 from dogma_protocol.documents import Document, FieldPath
 from dogma_protocol.errors import BadInputError
@@ -51,10 +51,10 @@ class Loop:
         """Scripts are identified anew each time, so that one edited during a run counts as changed."""
         spec = self.pointer.spec
         return Specs(
-            pointer=Pointer(spec, programs.identify(spec.evaluator, "challenge", self.pointer.folder)),
+            pointer=Applied(spec, programs.identify(spec.evaluator, "challenge", self.pointer.folder)),
             request=spec.request,
             cycles={
-                n: Cycle(c.spec, programs.identify(c.spec.trainer, "train", c.folder))
+                n: Applied(c.spec, programs.identify(c.spec.trainer, "train", c.folder))
                 for n, c in self.cycles.items()
             },
             candidates={

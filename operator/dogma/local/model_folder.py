@@ -7,9 +7,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from dogma.engine.importing import import_model
-from dogma.engine.ledger import Ledger
+from dogma.ledger.chain import Ledger
 from dogma.rules.lineage import Proposal
+from dogma.tools.importing import import_model
 from dogma_protocol import trees
 from dogma_protocol.builtin import Architecture
 from dogma_protocol.errors import BadInputError, BadOutputError

@@ -1,22 +1,27 @@
 """What a workload is on a laptop: its command line, its environment, and the files that identify it."""
 
+import ast
 import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
 
 from dogma.api.workload import Workload
-from dogma.engine.runner import BUILT_IN_MODULES
+from dogma.loop.runner import BUILT_IN_MODULES
 from dogma.rules.policy import Program
 from dogma_protocol.jobs import Stage
 from dogma_protocol.records import canonical, digest_of
 from dogma_protocol.workload import code_revision
 
 _CREDENTIALS = re.compile(r"AWS_.*|BOTO_.*|KUBERNETES_.*|KUBECONFIG|DOGMA_STORE")
+# A file that a workload writes is no part of it.
+_BEFORE_AN_OUTPUT = re.compile(
+    r">+|tee|-o|--?([\w-]*[-_])?(log|out|output|save|report)([-_]?(file|path|to))?"
+)
+_LOGS = (".log", ".out", ".err")
 
 
 def command_of(workload: Workload, stage: Stage) -> list[str]:
@@ -38,7 +43,12 @@ def identify(workload: Workload, stage: Stage, folder: Path) -> Program:
     files: str | None
     if workload.command:
         files = digest_of(
-            canonical({name: _digest(path) for name, path in _named_files(workload.command, folder)})
+            canonical(
+                {
+                    name: _digest(path, *_version(path))
+                    for name, path in _named_files(workload.command, folder).items()
+                }
+            )
         )
     else:
         # A new built-in evaluator may score differently. A new built-in trainer is no change by the user.
@@ -51,27 +61,49 @@ def _built_in_evaluator() -> str:
     return code_revision("dogma_evaluator", "dogma_model")
 
 
-def _named_files(command: list[str], folder: Path) -> Iterator[tuple[str, Path]]:
-    """Also those within `sh -c '…'`, `--config=FILE` and `python -m MODULE`."""
-    words = [word for argument in command for word in re.split(r"""[\s=;&|'"()]+""", argument) if word]
-    names = [*command, *words]
+def _named_files(command: list[str], folder: Path) -> dict[str, Path]:
+    """Those that it reads: also within `sh -c '…'`, `--config=FILE` and `python -m MODULE`, and what they import."""
+    words = [word for argument in command for word in re.findall(r""">+|[^\s=;&|'"()<>]+""", argument)]
+    written = {word for flag, word in pairwise(words) if _BEFORE_AN_OUTPUT.fullmatch(flag)}
+    names = [name for name in (*command, *words) if name not in written and not name.endswith(_LOGS)]
     for flag, module in pairwise(words):
         if flag == "-m" and all(part.isidentifier() for part in module.split(".")):
-            path = module.replace(".", "/")
-            names += [
-                f"{path}.py",
-                *(str(file.relative_to(folder)) for file in (folder / path).rglob("*.py")),
-            ]
-    # os.access comes first, since it answers False where pathlib raises, as for a script given inline.
-    return ((n, folder / n) for n in names if os.access(folder / n, os.R_OK) and (folder / n).is_file())
+            names += _files_of(module, folder, folder, is_package=True)
+    found = {}
+    for name in names:  # It grows by what each script imports.
+        # os.access comes first, since it answers False where pathlib raises, as for a script given inline.
+        if name not in found and os.access(path := folder / name, os.R_OK) and path.is_file():
+            found[name] = path
+            for module in _imports(path, *_version(path)) if name.endswith(".py") else ():
+                names += [*_files_of(module, path.parent, folder), *_files_of(module, folder, folder)]
+    return found
 
 
-def _digest(path: Path) -> str:
-    status = path.stat()
-    return _digest_of_version(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+def _files_of(module: str, root: Path, folder: Path, *, is_package: bool = False) -> list[str]:
+    path = root / module.replace(".", "/")
+    # A folder of data may share its name with a library.
+    within = path.rglob("*.py") if is_package or os.access(path / "__init__.py", os.R_OK) else ()
+    return [os.path.relpath(file, folder) for file in (Path(f"{path}.py"), *within)]
 
 
 @lru_cache(1024)
-def _digest_of_version(path: Path, *version: int) -> str:
+def _imports(script: Path, *version: int) -> set[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(script.read_bytes())))
+    except (SyntaxError, ValueError, RecursionError):
+        return set()
+    plain = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    origins = [(node.module or "", node.names) for node in nodes if isinstance(node, ast.ImportFrom)]
+    within = {f"{module}.{alias.name}".lstrip(".") for module, aliases in origins for alias in aliases}
+    return plain | within | {module for module, _ in origins if module}
+
+
+def _version(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@lru_cache(1024)
+def _digest(path: Path, *version: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -8,10 +8,10 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from dogma.engine.ledger import Ledger
-from dogma.engine.runner import Exited, Failure, Running, Task, Waiting
+from dogma.ledger.chain import Ledger
 from dogma.local import programs
 from dogma.local.attempt import Attempt, Launch
+from dogma.loop.runner import Exited, Failure, Running, Task, Waiting
 from dogma_protocol.jobs import Manifest
 from dogma_protocol.records import digest_of, short
 from dogma_protocol.store.folder import FolderStore

@@ -1,16 +1,20 @@
 """All that a report says, as data. The page and `-o json` both come from it."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from dogma.api.candidate import CandidateStatus
 from dogma.api.pointer import Move, PointerStatus
-from dogma.engine import history, observations, projection, sealed
-from dogma.engine.decision import Decision
-from dogma.engine.events import AboutCandidate, Closed, Judged, PolicySet, Rescored, RolledBack
-from dogma.engine.facts import Dossier, Facts, dossier_of
-from dogma.engine.ledger import Dated
+from dogma.ledger import history
+from dogma.ledger.chain import DatedEvent
+from dogma.ledger.events import Closed, Judged, PolicySet, Rescored, RolledBack
+from dogma.ledger.view import CandidateHistory, LedgerView
+from dogma.loop.decide import Decision
 from dogma.rules.diagnosis import Diagnosis
+from dogma.search import observe
+from dogma.status.candidate import candidate_in_detail, candidate_status
+from dogma.status.pointer import pointer_status
+from dogma.tools import sealed
+from dogma.tools.reader import as_read
 from dogma_protocol.records import Json, Record, Stored
 
 RECENT_MOVES = 200
@@ -83,28 +87,32 @@ class Figures(Stored):
     observed_failures: Diagnosis = {}
 
 
-def gather(facts: Facts, details: int, advance: Callable[[int, int], None] = lambda *_: None) -> Figures:
+def gather(view: LedgerView, details: int, advance: Callable[[int, int], None] = lambda *_: None) -> Figures:
     """Reads the ledger once. Evidence is read for the newest `details` candidates, and those that still matter."""
-    events: list[Dated] = []
-    for dated in facts.ledger.events(facts.head.number):
+    events: list[DatedEvent] = []
+    for dated in view.ledger.events(view.head.number):
         events.append(dated)
-        advance(dated.number, facts.head.number)
-    decision, state = Decision(facts), facts.state
-    status, dossiers = projection.pointer_status(decision), _dossiers(events)
+        advance(dated.number, view.head.number)
+    decision, state = as_read(view), view.state
+    status, histories = pointer_status(decision), history.candidates(view, events)
     models = filter(None, [status.live, status.previous, *status.held, *status.archive])
     detailed = {model.candidate for model in models} | {
-        d.proposal.candidate for d in dossiers[::-1][:details]
+        d.proposal.candidate for d in histories[::-1][:details]
     }
-    exposure = sealed.exposure(facts, events)
-    tally = observations.tally(facts, state.live.model.checkpoint) if state.live else observations.Tally()
+    exposure = sealed.exposure(view, events)
+    tally = (
+        observe.read(view.store, view.pointer, state.live.model.checkpoint)
+        if state.live
+        else observe.Observations()
+    )
     return Figures(
-        pointer=facts.pointer,
+        pointer=view.pointer,
         as_of=f"{events[-1].time:%FT%TZ}" if events else "",
         status=status,
         probes=[probe.name for probe in state.policy.contract.probes] if state.policy else [],
-        series=_series(facts, events),
-        candidates=[_candidate(decision, d, d.proposal.candidate in detailed) for d in dossiers],
-        history=history.moves(facts, RECENT_MOVES),
+        series=_series(view, events),
+        candidates=[_candidate(decision, d, d.proposal.candidate in detailed) for d in histories],
+        history=history.moves(view, RECENT_MOVES),
         test_decisions=exposure.decisions,
         sealed_reads=exposure.sealed_reads,
         observed_traces=tally.traces,
@@ -112,17 +120,9 @@ def gather(facts: Facts, details: int, advance: Callable[[int, int], None] = lam
     )
 
 
-def _dossiers(events: Sequence[Dated]) -> list[Dossier]:
-    about: dict[str, list[Dated]] = defaultdict(list)
-    for dated in events:
-        if isinstance(dated.event, AboutCandidate):
-            about[dated.event.candidate].append(dated)
-    return list(filter(None, map(dossier_of, about.values())))
-
-
-def _candidate(decision: Decision, dossier: Dossier, is_detailed: bool) -> Candidate:
-    proposal = dossier.proposal
-    describe = projection.candidate_in_detail if is_detailed else projection.candidate_status
+def _candidate(decision: Decision, past: CandidateHistory, is_detailed: bool) -> Candidate:
+    proposal = past.proposal
+    describe = candidate_in_detail if is_detailed else candidate_status
     return Candidate(
         name=proposal.candidate,
         round=proposal.round,
@@ -131,11 +131,11 @@ def _candidate(decision: Decision, dossier: Dossier, is_detailed: bool) -> Candi
         architecture=proposal.architecture,
         hyperparameters=proposal.hyperparameters,
         is_detailed=is_detailed,
-        status=describe(decision, dossier).replace(conditions=[]),
+        status=describe(decision, past).replace(conditions=[]),
     )
 
 
-def _series(facts: Facts, events: Sequence[Dated]) -> list[Series]:
+def _series(view: LedgerView, events: Sequence[DatedEvent]) -> list[Series]:
     found: list[Series] = []
     scores: dict[tuple[str | None, str], float | None] = {}  # By candidate and policy.
     ended: set[str] = set()
@@ -157,8 +157,8 @@ def _series(facts: Facts, events: Sequence[Dated]) -> list[Series]:
         if isinstance(event, Judged):
             series.points.extend(_point(event, len(ended), scores.get((live, series.policy))))
             live = event.candidate if event.phase == "Promoted" else live
-        elif isinstance(event, RolledBack) and (reign := facts.ledger.read(dated.number)[0].state.live):
-            live = reign.model.candidate
+        elif isinstance(event, RolledBack) and (promotion := view.ledger.read(dated.number)[0].state.live):
+            live = promotion.model.candidate
         if (now := scores.get((live, series.policy))) != (series.live[-1].objective if series.live else None):
             series.live.append(Step(position=len(ended), objective=now))
     return [series for series in found if series.points or series.live]

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from dogma.api.workload import Workload
-from dogma.engine import sealed
-from dogma.engine.facts import Facts
+from dogma.ledger.view import LedgerView
 from dogma.local import loop, manifests, programs
 from dogma.report.figures import SealedMetric, SealedScore
+from dogma.tools import sealed
 from dogma_protocol import jobs
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.messages import ChallengeResult
@@ -17,15 +17,15 @@ from dogma_protocol.messages import ChallengeResult
 _MOST_METRICS = 200
 
 
-def score(facts: Facts, files: Sequence[Path]) -> SealedScore:
+def score(view: LedgerView, files: Sequence[Path]) -> SealedScore:
     """Whatever can be refused is refused before the ledger counts the look."""
-    evaluator, folder = _from_files(facts, files) if files else (_built_in(facts), Path.cwd())
-    run = partial(loop.run_one, facts.ledger, folder=folder)
-    look = sealed.open_split(facts.ledger, evaluator, programs.identify(evaluator, "challenge", folder), run)
+    evaluator, folder = _from_files(view, files) if files else (_built_in(view), Path.cwd())
+    run = partial(loop.run_one, view.ledger, folder=folder)
+    look = sealed.open_split(view.ledger, evaluator, programs.identify(evaluator, "challenge", folder), run)
     manifest = run(look.task)
-    found = jobs.load_result(facts.store, manifest.result, ChallengeResult).metrics
+    found = jobs.load_result(view.store, manifest.result, ChallengeResult).metrics
     tested = (
-        facts.result(look.tested.evidence.challenge.result, ChallengeResult).metrics if look.tested else {}
+        view.result(look.tested.evidence.challenge.result, ChallengeResult).metrics if look.tested else {}
     )
     # The evaluator gets the sealed split as both of its splits, so its validation metrics are repeats.
     names = [name for name in found if not name.lower().startswith("validation")] or list(found)
@@ -39,8 +39,8 @@ def score(facts: Facts, files: Sequence[Path]) -> SealedScore:
     )
 
 
-def _from_files(facts: Facts, files: Sequence[Path]) -> tuple[Workload, Path]:
-    ledger = facts.ledger
+def _from_files(view: LedgerView, files: Sequence[Path]) -> tuple[Workload, Path]:
+    ledger = view.ledger
     for written in manifests.read(files, ledger.namespace).loops:
         if (written.namespace, written.name) == (ledger.namespace, ledger.name):
             return written.pointer.spec.evaluator, written.pointer.folder
@@ -50,17 +50,17 @@ def _from_files(facts: Facts, files: Sequence[Path]) -> tuple[Workload, Path]:
     )
 
 
-def _built_in(facts: Facts) -> Workload:
-    judge = facts.state.policy.evaluator if facts.state.policy else None
+def _built_in(view: LedgerView) -> Workload:
+    judge = view.state.policy.evaluator if view.state.policy else None
     remedy = "Pass the LivePointer's YAML with --file"
     if judge and (judge.command or judge.env):
         raise BadInputError(
-            f"{facts.ledger.name}'s evaluator has a command or env of its own, and those are never taken from "
+            f"{view.ledger.name}'s evaluator has a command or env of its own, and those are never taken from "
             f"the store. {remedy}."
         )
     if judge and judge.image:
         raise BadInputError(
-            f"{facts.ledger.name}'s evaluator ran as the image {judge.image}, which cannot run here. "
+            f"{view.ledger.name}'s evaluator ran as the image {judge.image}, which cannot run here. "
             f"{remedy}: if that shows it to be the built-in one, this machine's copy runs."
         )
     if not importlib.util.find_spec("torch"):

@@ -15,7 +15,7 @@ class Cell(Record):
     probes_passed: list[str] = []
 
 
-class Standing(Record):
+class ScoredModel(Record):
     """What decisions need to know of a judged model. The rest is in the entry that it names."""
 
     candidate: str
@@ -29,7 +29,7 @@ class Standing(Record):
     valid: bool  # The first four gates are green and its metrics are finite.
 
 
-def admit(archive: list[Standing], model: Standing) -> list[Standing]:
+def admit(archive: list[ScoredModel], model: ScoredModel) -> list[ScoredModel]:
     """Places a model that has just been judged. On a tie the older elite stays."""
     others = [elite for elite in archive if elite.candidate != model.candidate]
     if not model.valid:
@@ -46,10 +46,10 @@ def admit(archive: list[Standing], model: Standing) -> list[Standing]:
     return kept
 
 
-def ranked(models: Iterable[Standing]) -> list[Standing]:
+def ranked(models: Iterable[ScoredModel]) -> list[ScoredModel]:
     """Best first. They must share a policy."""
     return sorted(models, key=lambda model: (model.objective is None, model.objective))
 
 
-def best(models: Iterable[Standing]) -> Standing | None:
+def best(models: Iterable[ScoredModel]) -> ScoredModel | None:
     return next(iter(ranked(models)), None)

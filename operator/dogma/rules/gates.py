@@ -17,12 +17,13 @@ from dogma_protocol.records import exact, short
 
 NOT_REQUIRED = "not required"
 _UNAUDITED = "imported: its ancestry is unaudited"
-SCIENCE_GATES = 4
+# What an elite or a parent needs, whatever it scores.
+SCIENCE_GATES = ("architecture", "lineage", "realShare", "overlap")
 _MAX_MESSAGE = 1000
 # A hyperparameter that went through float32 on its way back is still the declared one.
 _FLOAT32_TOLERANCE = 2**-23
 
-Finding = tuple[bool, str]
+GateResult = tuple[bool, str]
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Incumbent:
 
 
 @dataclass(frozen=True)
-class Case:
+class GateInput:
     """All that the gates may read."""
 
     contract: Contract
@@ -52,17 +53,19 @@ class Case:
     waiver: str = "there is no live model"
 
 
-def judge(case: Case) -> list[Gate]:
-    findings = {name: gate(case) for name, gate in GATES.items()}
+Gates = Mapping[str, Callable[[GateInput], GateResult]]
+
+
+def judge(case: GateInput, gates: Gates) -> list[Gate]:
+    findings = {name: gate(case) for name, gate in gates.items()}
     return [Gate(name=name, passed=ok, message=text[:_MAX_MESSAGE]) for name, (ok, text) in findings.items()]
 
 
-def is_valid_science(gates: Sequence[Gate]) -> bool:
-    """Whether the first four gates are green: what an elite or a parent needs."""
-    return all(gate.passed for gate in gates[:SCIENCE_GATES])
+def failures(gates: Sequence[Gate], among: Collection[str] | None = None) -> list[str]:
+    return [f"{g.name}: {g.message}" for g in gates if not g.passed and (among is None or g.name in among)]
 
 
-def _architecture(case: Case) -> Finding:
+def _architecture(case: GateInput) -> GateResult:
     audit = case.result.architecture
     if not case.contract.forbid_attention:
         return True, NOT_REQUIRED
@@ -73,7 +76,7 @@ def _architecture(case: Case) -> Finding:
     return True, "the audit found no attention"
 
 
-def _lineage(case: Case) -> Finding:
+def _lineage(case: GateInput) -> GateResult:
     proposal, used = case.proposal, case.trained.hyperparameters
     faults = []
     revision = (case.trained.code_revision or "").strip()
@@ -104,7 +107,7 @@ def _lineage(case: Case) -> Finding:
     )
 
 
-def _real_share(case: Case) -> Finding:
+def _real_share(case: GateInput) -> GateResult:
     least, proposal = exact(case.contract.min_real_share), case.proposal
     if not least:
         return True, NOT_REQUIRED
@@ -120,7 +123,7 @@ def _real_share(case: Case) -> Finding:
     return min(declared, drawn) >= least, f"{shares}; needs {case.contract.min_real_share:g}{_caveat(case)}"
 
 
-def _overlap(case: Case) -> Finding:
+def _overlap(case: GateInput) -> GateResult:
     if case.contract.overlap_detector == "none":
         return True, NOT_REQUIRED
     if case.proposal.data is None:
@@ -140,7 +143,7 @@ def _overlap(case: Case) -> Finding:
     return True, f"{audit.detector} v{audit.version} found 0 overlaps in {corpora}; allows 0{_caveat(case)}"
 
 
-def _probes(case: Case) -> Finding:
+def _probes(case: GateInput) -> GateResult:
     contract = case.contract
     if not contract.probes:
         return True, NOT_REQUIRED
@@ -150,7 +153,7 @@ def _probes(case: Case) -> Finding:
     )
 
 
-def _metrics(case: Case) -> Finding:
+def _metrics(case: GateInput) -> GateResult:
     values = measured(case.contract, case.result)
     faults, readings = [], []
     for metric in case.contract.metrics:
@@ -167,7 +170,7 @@ def _metrics(case: Case) -> Finding:
     return _unless(faults, "; ".join(readings if case.incumbent else [*readings, _waived(case)]))
 
 
-def _regressions(case: Case) -> Finding:
+def _regressions(case: GateInput) -> GateResult:
     faults: list[str] = []
     readings: list[str] = []
     for name, limit in case.contract.limits.items():
@@ -198,7 +201,7 @@ def _regressions(case: Case) -> Finding:
     return _unless(faults, "; ".join([*readings, f"0 of {len(guarded)} critical cases regressed"]))
 
 
-def _objective(case: Case) -> Finding:
+def _objective(case: GateInput) -> GateResult:
     mine = objective(case.contract, case.result)
     if mine is None:
         return False, "J cannot be computed without every metric"
@@ -220,7 +223,7 @@ def _objective(case: Case) -> Finding:
     )
 
 
-GATES: dict[str, Callable[[Case], Finding]] = {
+GATES: Gates = {
     "architecture": _architecture,
     "lineage": _lineage,
     "realShare": _real_share,
@@ -232,19 +235,19 @@ GATES: dict[str, Callable[[Case], Finding]] = {
 }
 
 
-def _unless(faults: list[str], otherwise: str) -> Finding:
+def _unless(faults: list[str], otherwise: str) -> GateResult:
     return not faults, "; ".join(faults) or otherwise
 
 
-def _caveat(case: Case) -> str:
+def _caveat(case: GateInput) -> str:
     return "; its imported ancestor is unaudited" * case.proposal.inherited.unaudited
 
 
-def _waived(case: Case) -> str:
+def _waived(case: GateInput) -> str:
     return f"comparison waived: {case.waiver}"
 
 
-def _within(metric: Metric, name: str, value: float, best: float, budget: float) -> Finding:
+def _within(metric: Metric, name: str, value: float, best: float, budget: float) -> GateResult:
     ceiling = cost(metric, best) + abs(exact(best)) * exact(budget)
     limit = float(ceiling if metric.better == "lower" else -ceiling)
     return cost(

@@ -1,5 +1,7 @@
 """The policy: the contract, the held-out data and the evaluator. J means nothing outside one."""
 
+from functools import cached_property
+
 from dogma.api.pointer import ContractSpec
 from dogma.api.workload import Variable
 from dogma_protocol.contract import BUILT_IN_CONTRACTS, Contract
@@ -21,7 +23,7 @@ class Policy(Record):
     evaluator: Program
     image_id: str | None = None  # What `evaluator.image` turned out to be, once a pod has run.
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return self.identity()
 

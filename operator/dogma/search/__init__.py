@@ -1,1 +1,1 @@
-"""Which parent to go on from, and which mutation to give it."""
+"""The first three stages, which choose a parent and a mutation: observe, diagnose and propose."""

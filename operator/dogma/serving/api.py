@@ -15,8 +15,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import ConfigDict, Field
 
-from dogma.rules.traces import Trace
-from dogma.serving.following import Follower, Loaded
+from dogma.search.traces import Trace
+from dogma.serving.following import Loaded, ModelKeeper
 from dogma.serving.limits import Limits, TokenBucket
 from dogma.serving.model import frame
 from dogma.serving.tracing import Tracer
@@ -47,14 +47,14 @@ class RefusedError(Exception):
 class Api:
     def __init__(
         self,
-        follower: Follower,
+        keeper: ModelKeeper,
         tracer: Tracer,
         limits: Limits,
         workers: Executor,
         budget_seconds: float,
         tell: Callable[[str], None],
     ) -> None:
-        self._follower, self._tracer, self._limits, self._workers = follower, tracer, limits, workers
+        self._keeper, self._tracer, self._limits, self._workers = keeper, tracer, limits, workers
         self._budget_seconds, self._tell = budget_seconds, tell
         self._bucket, self._in_progress = TokenBucket(limits.rate), 0
 
@@ -71,7 +71,7 @@ class Api:
 
     async def _health(self, request: web.Request) -> web.Response:
         # The problem's own words are for the log: they name the store.
-        loaded, is_behind = self._follower.current, self._follower.problem is not None
+        loaded, is_behind = self._keeper.current, self._keeper.problem is not None
         status = "waiting" if loaded is None else "stale" if is_behind else "ok"
         return _reply({"status": status, "inProgress": self._in_progress}, loaded)
 
@@ -136,7 +136,7 @@ class Api:
         return question
 
     def _loaded(self) -> Loaded:
-        if loaded := self._follower.current:
+        if loaded := self._keeper.current:
             return loaded
         raise RefusedError(503, "No model is loaded yet. The server's log says why.", 5)
 
@@ -152,7 +152,7 @@ class Api:
             cause = str(error) if isinstance(error, DogmaError) else f"{type(error).__name__}."
             self._tell(f"A request failed: {cause}")
             refusal = RefusedError(500, f"The model could not answer: {cause}")
-        reply = _reply({"error": str(refusal)}, self._follower.current, refusal.status)
+        reply = _reply({"error": str(refusal)}, self._keeper.current, refusal.status)
         if refusal.retry_seconds:
             reply.headers["Retry-After"] = str(math.ceil(refusal.retry_seconds))
         return reply

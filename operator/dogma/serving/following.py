@@ -1,4 +1,4 @@
-"""Keeps the live model loaded. Whatever goes wrong, the one that works goes on serving."""
+"""Keeps the live model loaded. Whatever goes wrong, the one that works serves on, unless it was withdrawn."""
 
 import tempfile
 import time
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dogma.client import Live, Pointer
-from dogma.serving.model import Model
+from dogma.serving.model import Generator
 from dogma_protocol.errors import DogmaError
 
 RETRY_SECONDS = 30  # A checkpoint that failed to load is not downloaded again at every poll.
@@ -18,10 +18,10 @@ class Loaded:
     """Replaced whole, so that a reply can never name one model and come from another."""
 
     live: Live
-    model: Model
+    model: Generator
 
 
-class Follower:
+class ModelKeeper:
     def __init__(
         self, pointer: Pointer, tell: Callable[[str], None], clock: Callable[[], float] = time.monotonic
     ) -> None:
@@ -36,7 +36,12 @@ class Follower:
         if current and current.live.checkpoint == live.checkpoint:
             self.current = Loaded(live, current.model)
             return
-        self.current = Loaded(live, self._load(live))
+        try:
+            self.current = Loaded(live, self._load(live))
+        except DogmaError:
+            if current and current.live.checkpoint in live.record.withdrawn:
+                self.current = None
+            raise
         self._tell(f"Serving {live.candidate}, {live.checkpoint}, revision {live.revision}.")
 
     def poll(self) -> None:
@@ -50,13 +55,13 @@ class Follower:
                 self._tell(f"{problem} {meanwhile}")
             self.problem = problem
 
-    def _load(self, live: Live) -> Model:
+    def _load(self, live: Live) -> Generator:
         if self._failure and self._failure[0] == live.checkpoint and self._clock() < self._failure[1]:
             raise DogmaError(self._failure[2])
         with tempfile.TemporaryDirectory(prefix="dogma-serve-") as folder:
             try:
                 self._pointer.pull(folder, live)
-                return Model(Path(folder))
+                return Generator(Path(folder))
             except Exception as error:
                 cause = f"Cannot load {live.candidate}. {_describe(error).replace(folder, live.candidate)}"
                 self._failure = (live.checkpoint, self._clock() + RETRY_SECONDS, cause)

@@ -7,7 +7,7 @@ from dogma_model import checkpoint, hardware, sampling
 frame = sampling.frame
 
 
-class Model:
+class Generator:
     """Safe to share among threads: all that changes during generation belongs to the call."""
 
     def __init__(self, folder: Path) -> None:

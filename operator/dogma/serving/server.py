@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from dogma.serving.api import Api
-from dogma.serving.following import Follower
+from dogma.serving.following import ModelKeeper
 from dogma.serving.limits import Limits
 from dogma.serving.tracing import Tracer
 from dogma_protocol.errors import BadInputError
@@ -25,7 +25,7 @@ _IDLE_SECONDS = 75
 
 
 @dataclass(frozen=True)
-class Options:
+class ServerOptions:
     host: str
     port: int
     poll_seconds: float
@@ -34,14 +34,14 @@ class Options:
     limits: Limits = field(default_factory=Limits)
 
 
-def serve(follower: Follower, tracer: Tracer, options: Options, tell: Callable[[str], None]) -> None:
+def serve(keeper: ModelKeeper, tracer: Tracer, options: ServerOptions, tell: Callable[[str], None]) -> None:
     """Returns after SIGTERM or SIGINT."""
 
     async def until_stopped() -> None:
         stopped = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stopped.set)
-        async with listening(follower, tracer, options, tell):
+        async with listening(keeper, tracer, options, tell):
             await stopped.wait()
 
     asyncio.run(until_stopped())
@@ -49,14 +49,14 @@ def serve(follower: Follower, tracer: Tracer, options: Options, tell: Callable[[
 
 @asynccontextmanager
 async def listening(
-    follower: Follower, tracer: Tracer, options: Options, tell: Callable[[str], None]
+    keeper: ModelKeeper, tracer: Tracer, options: ServerOptions, tell: Callable[[str], None]
 ) -> AsyncIterator[str]:
     """Yields the server's URL."""
     # aiohttp would log a malformed request with a traceback, and with its bytes, which may be a prompt's.
     silent = logging.getLogger(f"{__name__}.http")
     silent.disabled = True
     with ThreadPoolExecutor(_WORKERS) as workers:
-        api = Api(follower, tracer, options.limits, workers, options.budget_seconds, tell)
+        api = Api(keeper, tracer, options.limits, workers, options.budget_seconds, tell)
         runner = web.AppRunner(
             api.application(),
             access_log=None,
@@ -70,7 +70,7 @@ async def listening(
         try:
             url = await _bind(runner, options, tell)
             chores = [
-                asyncio.create_task(_repeat(follower.poll, options.poll_seconds, stopping)),
+                asyncio.create_task(_repeat(keeper.poll, options.poll_seconds, stopping)),
                 asyncio.create_task(
                     _repeat(lambda: tracer.flush(everything=False), options.flush_seconds, stopping)
                 ),
@@ -83,7 +83,7 @@ async def listening(
             tracer.flush(everything=True)
 
 
-async def _bind(runner: web.AppRunner, options: Options, tell: Callable[[str], None]) -> str:
+async def _bind(runner: web.AppRunner, options: ServerOptions, tell: Callable[[str], None]) -> str:
     try:
         await web.TCPSite(runner, options.host, options.port).start()
     except (OSError, UnicodeError) as error:

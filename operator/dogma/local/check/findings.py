@@ -12,7 +12,7 @@ from types import UnionType
 from typing import Any, Literal, get_args, get_origin
 
 from dogma.rules import gates, objective, statistics
-from dogma.rules.gates import Case
+from dogma.rules.gates import GateInput
 from dogma_protocol.documents import FieldPath, dotted
 from dogma_protocol.messages import ChallengeResult, Report
 from dogma_protocol.records import Record
@@ -58,7 +58,7 @@ def worded(subject: Subject, problem: str) -> Finding:
     return Finding(subject=subject, problem=problem, remedy=remedy)
 
 
-def of_training(case: Case, written: Any) -> Iterator[Finding]:
+def of_training(case: GateInput, written: Any) -> Iterator[Finding]:
     """`written` is result.json as the workload wrote it."""
     yield from _misspelt("trainer", written, type(case.trained), ())
     if not (lineage := gates.GATES["lineage"](case))[0]:
@@ -67,7 +67,7 @@ def of_training(case: Case, written: Any) -> Iterator[Finding]:
         yield worded("trainer", f"realShare: {share[1]}")
 
 
-def of_challenge(case: Case, written: Any, earlier: ChallengeResult) -> Iterator[Finding]:
+def of_challenge(case: GateInput, written: Any, earlier: ChallengeResult) -> Iterator[Finding]:
     """`earlier` is the result with which this one must be comparable."""
     yield from _misspelt("evaluator", written, ChallengeResult, ())
     if not (audit := gates.GATES["architecture"](case))[0]:
@@ -117,7 +117,7 @@ def _misspelt(subject: Subject, written: Any, annotation: Any, path: FieldPath) 
             yield from _misspelt(subject, written, alternative, path)
 
 
-def _metrics(case: Case, written: Any) -> Iterator[tuple[str, str]]:
+def _metrics(case: GateInput, written: Any) -> Iterator[tuple[str, str]]:
     names = [metric.name for metric in case.contract.metrics]
     for metric in case.contract.metrics:
         alone = case.contract.replace(metrics=[metric])
@@ -135,7 +135,7 @@ def _metrics(case: Case, written: Any) -> Iterator[tuple[str, str]]:
         yield f"the metric {problem}", remedy
 
 
-def _probes(case: Case) -> Iterator[tuple[str, str]]:
+def _probes(case: GateInput) -> Iterator[tuple[str, str]]:
     reported = {probe.name for probe in case.result.probes}
     spare = reported - {probe.name for probe in case.contract.probes}
     # Failing a probe is the model's affair. Leaving one out, or giving it twice, is the evaluator's.
@@ -145,7 +145,7 @@ def _probes(case: Case) -> Iterator[tuple[str, str]]:
         yield f"the probe {name} {fault}", remedy if name in reported else _name_it(name, "probes", spare)
 
 
-def _resources(case: Case) -> Iterator[tuple[str, str]]:
+def _resources(case: GateInput) -> Iterator[tuple[str, str]]:
     for name in case.contract.limits:
         if (used := case.result.resources.get(name)) is None or used < 0:
             spare = case.result.resources.keys() - case.contract.limits
@@ -153,7 +153,7 @@ def _resources(case: Case) -> Iterator[tuple[str, str]]:
             yield problem, _name_it(name, "resources", spare)
 
 
-def _blocks(case: Case, earlier: ChallengeResult) -> Iterator[tuple[str, str]]:
+def _blocks(case: GateInput, earlier: ChallengeResult) -> Iterator[tuple[str, str]]:
     scored = all(objective.objective(case.contract, result) is not None for result in (case.result, earlier))
     if case.contract.confidence and scored:
         interval = statistics.paired_interval(case.contract, case.result, earlier, against="")

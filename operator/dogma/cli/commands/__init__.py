@@ -1,0 +1,1 @@
+"""Each command parses its options, and calls the rest."""

@@ -1,0 +1,191 @@
+"""Commands that change nothing in the store."""
+
+import time
+from pathlib import Path
+
+import click
+
+from dogma.cli import sources
+from dogma.cli.options import output_option, place_options
+from dogma_protocol.errors import DogmaError
+
+_WATCH_SECONDS = 1
+pointer_option = click.option(
+    "--pointer", metavar="NAME", help="Its pointer, if several have such a candidate."
+)
+
+
+@click.command()
+@click.argument("pointer")
+@click.option("-w", "--watch", is_flag=True, help="Keep showing it as it changes.")
+@place_options
+@output_option
+def status(pointer: str, watch: bool, output: str) -> None:
+    """Show the live model, the archive and recent rounds."""
+    from dogma.cli.views import pointers as views
+    from dogma.cli.views.terminal import console, show
+
+    source, shown = sources.authority(), None
+    while True:
+        if (current := source.status(pointer)) != shown:
+            if watch and output == "text":
+                console().clear()
+            show(output, lambda: current.model_dump(mode="json"), lambda: [views.status(pointer, current)])
+            shown = current
+        if not watch:
+            return
+        time.sleep(_WATCH_SECONDS)
+
+
+@click.command()
+@click.argument("pointer")
+@place_options
+@output_option
+def candidates(pointer: str, output: str) -> None:
+    """List every candidate, oldest first."""
+    from dogma.cli.views import pointers as views
+    from dogma.cli.views.terminal import show
+
+    found = sources.records().candidates(pointer)
+    show(output, lambda: [views.candidate_json(view) for view in found], lambda: [views.candidates(found)])
+
+
+@click.command()
+@click.argument("candidate")
+@pointer_option
+@place_options
+@output_option
+def explain(candidate: str, pointer: str | None, output: str) -> None:
+    """Show why a candidate was proposed and how it was judged."""
+    from dogma.cli.views import pointers as views
+    from dogma.cli.views.terminal import show
+
+    view = sources.records().candidate(candidate, pointer)
+    show(output, lambda: views.candidate_json(view), lambda: views.explanation(view))
+
+
+@click.command()
+@click.argument("pointer")
+@place_options
+@output_option
+def history(pointer: str, output: str) -> None:
+    """Show what was live when, and why."""
+    from dogma.cli.views import pointers as views
+    from dogma.cli.views.terminal import notice, show
+
+    moves = sources.records().history(pointer)
+    show(output, lambda: [move.model_dump(mode="json") for move in moves], lambda: [views.history(moves)])
+    if moves and moves[0].revision > 1:
+        notice("A LivePointer's status holds only its latest revisions. Give --store to read them all.")
+
+
+@click.command()
+@click.argument("candidate")
+@pointer_option
+@place_options
+def logs(candidate: str, pointer: str | None) -> None:
+    """Print what a candidate's trainer and evaluator wrote."""
+    from dogma.cli.views.terminal import notice, text
+    from dogma.ledger.history import logs_of
+
+    reader = sources.stored(pointer or sources.records().candidate(candidate, None).spec.live_pointer)
+    for title, log in logs_of(*reader.find(candidate, pointer)):
+        notice(f"== {title}", "bold")
+        click.echo(text(log.replace("\r\n", "\n").expandtabs()).plain.rstrip())
+
+
+@click.command()
+@click.argument("pointer")
+@place_options
+@output_option
+def verify(pointer: str, output: str) -> None:
+    """Re-hash the ledger, evidence and checkpoints, and re-derive every verdict."""
+    from dataclasses import asdict
+
+    from dogma.cli.views.terminal import progress_bars, show, text
+    from dogma.tools.verify import verify as verify_ledger
+
+    with progress_bars() as bars:
+        bar = bars.add_task("Verifying", total=None, note="")
+        found = verify_ledger(
+            sources.stored(pointer).ledger(pointer),
+            lambda done, total: bars.update(bar, completed=done, total=total),
+        )
+    summary = text(
+        f"{pointer}: {found.entries} entries, {found.verdicts} verdicts, {found.promotions} promotions and "
+        f"{found.objects} stored objects checked. {len(found.problems) or 'No'} problem(s).",
+        "bold red" if found.problems else "green",
+    )
+    show(output, lambda: asdict(found), lambda: [*map(text, found.problems), summary])
+    if found.problems:
+        raise click.exceptions.Exit(1)
+
+
+@click.command()
+@click.argument("pointer")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@place_options
+@output_option
+def pull(pointer: str, folder: Path, output: str) -> None:
+    """Write the live checkpoint's files, verified, into a folder."""
+    from dogma.cli.views.terminal import show, text
+
+    live = sources.consumed(pointer).pull(folder)
+    described = {"candidate": live.candidate, "checkpoint": live.checkpoint, "folder": str(folder)}
+    show(output, lambda: described, lambda: [text(f"{folder} holds {live.candidate}, {live.checkpoint}.")])
+
+
+@click.command()
+@click.argument("pointer")
+@click.argument("prompt")
+@click.option(
+    "--max-bytes", type=click.IntRange(1, 10**7), default=400, show_default=True, help="At most this long."
+)
+@click.option(
+    "--temperature", type=click.FloatRange(0, 100), default=0.7, show_default=True, help="0 is greedy."
+)
+@click.option("--seed", type=click.IntRange(0, 2**53), default=1, show_default=True, help="Fixes the sample.")
+@click.option(
+    "--save", type=click.Path(path_type=Path), help="Also add it to this synthetic JSON Lines source."
+)
+@place_options
+@output_option
+def generate(
+    pointer: str, prompt: str, max_bytes: int, temperature: float, seed: int, save: Path | None, output: str
+) -> None:
+    """Sample from the live model: ask a question, or give DNA to continue."""
+    import tempfile
+
+    from dogma.cli.views.terminal import show, text
+
+    consumed = sources.consumed(pointer)
+    live = consumed.live()
+    try:
+        from dogma_model.sampling import frame, generate_text
+    except ModuleNotFoundError as error:
+        raise DogmaError("Generating needs torch. Install dogma-operator with its [train] extra.") from error
+    with tempfile.TemporaryDirectory() as folder:
+        consumed.pull(folder, live)
+        sample = generate_text(
+            Path(folder), frame(prompt), max_bytes=max_bytes, temperature=temperature, seed=seed
+        )
+    answer = sample.decode(errors="backslashreplace").strip()
+    if save:
+        from dogma_corpus.generated import write_samples
+
+        write_samples(
+            sources.stored(pointer).store,
+            save,
+            [answer],
+            checkpoint=live.checkpoint,
+            prompt=prompt,
+            seed=seed,
+            temperature=temperature,
+        )
+    described = {
+        "candidate": live.candidate,
+        "checkpoint": live.checkpoint,
+        "prompt": prompt,
+        "output": answer,
+    }
+    show(output, lambda: described, lambda: [text(answer)])

@@ -1,0 +1,116 @@
+"""`report`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+import click
+
+from dogma.cli import sources
+from dogma.cli.options import output_option, place_options
+from dogma_protocol.errors import BadInputError
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from dogma.report.figures import Figures
+
+
+@click.command()
+@click.argument("pointer")
+@click.argument(
+    "page", metavar="[PAGE.html]", required=False, type=click.Path(dir_okay=False, path_type=Path)
+)
+@click.option(
+    "--details",
+    type=click.IntRange(0),
+    default=200,
+    show_default=True,
+    help="How many of the newest candidates are shown in full.",
+)
+@click.option(
+    "--sealed", is_flag=True, help="Score the live model on the sealed split. The ledger counts it."
+)
+@click.option(
+    "-f",
+    "--file",
+    "files",
+    metavar="YAML",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="With --sealed: the LivePointer, whose evaluator is run.",
+)
+@place_options
+@output_option
+def report(
+    pointer: str, page: Path | None, details: int, sealed: bool, files: tuple[Path, ...], output: str
+) -> None:
+    """Write one self-contained HTML page, by default POINTER-report.html.
+
+    With -o json it prints the figures, and writes a page only if one is named.
+    """
+    from dogma.cli.views.terminal import notice, progress_bars, show
+    from dogma.report.figures import gather
+    from dogma.report.page import render
+
+    if files and not sealed:
+        raise BadInputError("--file names the evaluator for --sealed. Add --sealed, or leave it out.")
+    reader = sources.stored(pointer)
+    view, score = reader.view(pointer), None
+    page = page or (Path(f"{pointer}-report.html") if output == "text" else None)
+    with _replacing(page) if page else nullcontext() as target:
+        if sealed:
+            from dogma.report.sealed import score as score_sealed
+
+            reader.store.require_create_only()
+            notice("Scoring the live model on the sealed split...", "dim")
+            score = score_sealed(view, files)
+            view = reader.view(pointer)
+        with progress_bars() as bars:
+            bar = bars.add_task("Reading the ledger", total=None, note="")
+            figures = gather(view, details, lambda done, total: bars.update(bar, completed=done, total=total))
+        figures = figures.replace(sealed=score)
+        if target:
+            target.write(render(figures))
+    show(output, lambda: figures.model_dump(mode="json"), lambda: _summary(figures, page))
+
+
+@contextmanager
+def _replacing(page: Path) -> Iterator[TextIO]:
+    """Opened first, so that a path that cannot be written costs no look at the sealed split."""
+    from dogma.report.page import SIGNATURE
+
+    draft = page.with_name(f".dogma-report-{os.getpid()}.tmp")
+    try:
+        if page.exists() and not (page.is_file() and _beginning(page, len(SIGNATURE)) in (SIGNATURE, "")):
+            raise BadInputError(f"{page} exists, and is not a report. Give another name.")
+        file = draft.open("w", encoding="utf-8")
+        try:
+            with file:
+                yield file
+            draft.replace(page)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise BadInputError(f"Cannot write {page}: {error.strerror}. Give another path.") from error
+
+
+def _beginning(path: Path, length: int) -> str:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.read(length)
+
+
+def _summary(figures: "Figures", page: Path | None) -> Iterator["RenderableType"]:
+    from dogma.cli.views.pointers import objective
+    from dogma.cli.views.terminal import table, text
+
+    if figures.sealed:
+        rows = ((m.name, objective(m.test), objective(m.sealed)) for m in figures.sealed.metrics)
+        yield table([figures.sealed.candidate, "TEST SPLIT", "SEALED SPLIT"], rows)
+    yield text(
+        f"The test split has carried {figures.test_decisions} decision(s). "
+        f"The sealed split has been looked at {figures.sealed_reads} time(s)."
+    )
+    yield text(f"Wrote {page}.")

@@ -1,0 +1,78 @@
+"""The three requests."""
+
+from typing import Literal
+
+import click
+
+from dogma.cli import sources
+from dogma.cli.options import output_option, place_options
+
+revision_option = click.option(
+    "--revision", type=click.IntRange(0), help="Act only if the pointer is still at this revision."
+)
+
+
+@click.command()
+@click.argument("pointer")
+@click.option(
+    "--to", metavar="MODEL", help="A candidate or a checkpoint's digest. Default: the previous model."
+)
+@revision_option
+@place_options
+@output_option
+def rollback(pointer: str, to: str | None, revision: int | None, output: str) -> None:
+    """Restore an earlier model, withdraw those that were live after it, and pin it until a release."""
+    _ask(pointer, "rollback", revision, to, output)
+
+
+@click.command()
+@click.argument("pointer")
+@revision_option
+@place_options
+@output_option
+def release(pointer: str, revision: int | None, output: str) -> None:
+    """End the pin of a rollback, so that promotions resume."""
+    _ask(pointer, "release", revision, None, output)
+
+
+@click.command()
+@click.argument("pointer")
+@click.argument("candidate")
+@revision_option
+@place_options
+@output_option
+def approve(pointer: str, candidate: str, revision: int | None, output: str) -> None:
+    """Promote a green candidate that is held, by its name or its checkpoint's digest."""
+    _ask(pointer, "approve", revision, candidate, output)
+
+
+def _ask(
+    pointer: str,
+    action: Literal["rollback", "release", "approve"],
+    revision: int | None,
+    model: str | None,
+    output: str,
+) -> None:
+    from dogma.api.pointer import Request
+    from dogma.cli.views.terminal import show, text
+    from dogma_protocol.errors import BadInputError
+
+    source = sources.authority()
+    if revision is None and model is None:
+        # By name, so that a promotion in the meantime cannot turn a rollback into one to the bad model.
+        status = source.status(pointer)
+        meant = status.previous if action == "rollback" else status.live
+        model, revision = (meant.candidate, None) if meant else (None, status.revision)
+    named = {"checkpoint" if model and ":" in model else "candidate": model}
+    try:
+        request = Request(action=action, revision=revision, **named)
+    except ValueError:
+        raise BadInputError(
+            f"{model!r} is neither a candidate's name nor a whole digest. `dogma candidates {pointer}` lists them."
+        ) from None
+    status = source.request(pointer, request)
+    summary = (
+        f"{pointer} is at revision {status.revision}, and {status.live and status.live.candidate} is live"
+    )
+    pinned = f", pinned until `dogma release {pointer}`" * status.pinned
+    show(output, lambda: status.model_dump(mode="json"), lambda: [text(f"{summary}{pinned}.")])

@@ -1,0 +1,127 @@
+"""`serve` and `observe`."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from dogma.cli import sources
+from dogma.cli.options import F, output_option, place_options
+from dogma.serving.limits import Limits
+from dogma_protocol.errors import BadInputError, DogmaError
+
+
+def _number(name: str, default: float, help_text: str) -> Callable[[F], F]:
+    def finite(_: click.Context, __: click.Parameter, value: float) -> float:
+        if math.isnan(value):
+            raise click.BadParameter("nan is not a number.")
+        return value
+
+    kind = click.IntRange(1, 10**7) if isinstance(default, int) else click.FloatRange(0.001, 10**7)
+    return click.option(name, type=kind, default=default, show_default=True, callback=finite, help=help_text)
+
+
+@click.command()
+@click.argument("pointer")
+@click.option("--host", default="127.0.0.1", show_default=True, help="There is no authentication.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks one.")
+@click.option("--wait", is_flag=True, help="Start even if there is no model to load yet.")
+@_number("--poll-seconds", 2.0, "How often the pointer is read.")
+@_number("--max-prompt-bytes", Limits.prompt_bytes, "The longest prompt.")
+@_number("--max-output-bytes", Limits.output_bytes, "The longest output.")
+@_number("--max-concurrent", Limits.concurrent, "Requests that run or wait.")
+@_number("--max-rate", float(Limits.rate), "Requests a second, from all clients.")
+@_number("--budget-seconds", 5.0, "A slower answer is a resource-cost failure.")
+@click.option("--observe/--no-observe", default=True, help="Store counts of failures, to steer proposals.")
+@click.option("--traces", type=click.Path(path_type=Path), help="Append each trace to this JSON Lines file.")
+@click.option("--trace-text", is_flag=True, help="Put prompts and outputs into that file.")
+@place_options
+def serve(
+    pointer: str,
+    host: str,
+    port: int,
+    wait: bool,
+    poll_seconds: float,
+    max_prompt_bytes: int,
+    max_output_bytes: int,
+    max_concurrent: int,
+    max_rate: float,
+    budget_seconds: float,
+    observe: bool,
+    traces: Path | None,
+    trace_text: bool,
+) -> None:
+    """Serve the live model over HTTP, and follow the pointer."""
+    from dogma.cli.views.terminal import notice
+
+    if trace_text and traces is None:
+        raise BadInputError("--trace-text needs a file to write to. Add --traces FILE.")
+    if not host.strip():
+        raise BadInputError("--host is empty. Give 127.0.0.1 for this machine, or 0.0.0.0 for everyone.")
+    followed = sources.consumed(pointer)
+    if not wait:
+        followed.live()  # Before torch is imported, so that a wrong name is refused at once.
+    try:
+        from dogma.serving import following, server, tracing
+    except ModuleNotFoundError as error:
+        raise DogmaError(
+            f"Serving needs {error.name}. Install dogma-operator with its [train] extra."
+        ) from error
+    keeper = following.ModelKeeper(followed, notice)
+    if not wait:
+        keeper.catch_up()
+    file = click.get_current_context().with_resource(_appending(traces)) if traces else None
+    tracer = tracing.Tracer(notice, followed if observe else None, file, keep_text=trace_text)
+    limits = Limits(max_prompt_bytes, max_output_bytes, max_concurrent, max_rate)
+    server.serve(
+        keeper, tracer, server.ServerOptions(host, port, poll_seconds, budget_seconds, limits=limits), notice
+    )
+
+
+@click.command()
+@click.argument("pointer")
+@click.argument("file", metavar="FILE|-", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@place_options
+@output_option
+def observe(pointer: str, file: str, output: str) -> None:
+    """Diagnose traces of the live model, to steer the next proposal. Only counts are stored."""
+    from dogma.cli.views.terminal import notice, show, table, text
+    from dogma.serving import trace_files
+
+    unknown: set[str] = set()
+    with click.open_file(file, encoding="utf-8-sig") as stream:
+        traces = trace_files.read(stream, "standard input" if file == "-" else file, unknown)
+        seen = sources.consumed(pointer).observe(traces)
+    if unknown:
+        notice(
+            f"Ignored fields: {', '.join(sorted(unknown))}. A trace has {', '.join(trace_files.FIELDS)}.",
+            "dim",
+        )
+    described = {
+        "checkpoint": seen.checkpoint,
+        "traces": seen.traces,
+        "failures": dict(sorted(seen.failures.items())),
+        "ofOtherCheckpoints": seen.of_other_checkpoints,
+        "alreadyCounted": seen.already_counted,
+    }
+    summary = (
+        f"Counted {seen.traces} trace(s) of {seen.checkpoint}, with {sum(seen.failures.values())} failure(s)."
+        + f" Left out {seen.of_other_checkpoints} of other checkpoints." * bool(seen.of_other_checkpoints)
+        + f" Left out {seen.already_counted} that `dogma serve` counted." * bool(seen.already_counted)
+    )
+    rows = [table(["CLASS", "FAILURES"], sorted(seen.failures.items()))] if seen.failures else []
+    show(output, lambda: described, lambda: [text(summary), *rows])
+
+
+def _appending(path: Path) -> BinaryIO:
+    import os
+
+    try:
+        # Private, and unbuffered so that each trace is one write.
+        if path.is_file() and not path.is_symlink():  # Not /dev/stdout, which is a link.
+            path.chmod(0o600)
+        return open(path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600))
+    except OSError as error:
+        raise BadInputError(f"Cannot write {path}: {error.strerror}. Give another --traces.") from error

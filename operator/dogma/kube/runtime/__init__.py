@@ -1,0 +1,1 @@
+"""The API server, and what the operator knows of it."""

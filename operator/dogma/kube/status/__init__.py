@@ -1,0 +1,1 @@
+"""The followers that write to the cluster."""

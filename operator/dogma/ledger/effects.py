@@ -1,0 +1,255 @@
+"""What each event does to the snapshot. This is the only code that moves the live pointer."""
+
+from dogma.api.pointer import CARRIED_OUT, Answer
+from dogma.api.rounds import Mutation, Round
+from dogma.ledger.events import (
+    Answered,
+    Assessment,
+    Closed,
+    Event,
+    Judged,
+    OwnerChanged,
+    ParentsNamed,
+    PolicySet,
+    Promotion,
+    Proposed,
+    Released,
+    Requested,
+    Rescored,
+    Retired,
+    RolledBack,
+    SealedRead,
+)
+from dogma.ledger.snapshot import HeldCandidate, RoundInFlight, State
+from dogma.rules import archive, gates
+from dogma.rules.archive import ScoredModel
+from dogma.rules.objective import best_of
+from dogma.rules.policy import Policy
+
+RECENT_ROUNDS = 10
+_REMEMBERED_POLICIES = 8
+
+
+def apply(state: State, event: Event, number: int) -> State:
+    """The snapshot of entry `number`, from that of the entry before it."""
+    held = (hold.model.candidate for hold in state.held)
+    state = state.replace(totals=state.totals.after(event, number, held=held))
+    if isinstance(event, Judged | Rescored) and event.assessment:
+        state = state.replace(rules=event.assessment.rules)
+    if isinstance(event, Requested) and (request := event.request):
+        answer = Answer(request=request, reason=CARRIED_OUT, message=f"Ledger entry {number} carried it out.")
+        if isinstance(event, Judged) and event.phase != "Promoted":
+            answer = answer.replace(reason=event.reason, message=event.message)
+        state = state.replace(void_request=request, answer=answer)
+    match event:
+        case PolicySet():
+            state = state.replace(policy=event.policy, corpus=event.corpus, approval=event.approval)
+            state = state.replace(epoch=number) if event.rechallenge else state
+            return _next_revision(state, number) if event.voids_approvals else state
+        case Proposed():
+            return _claim(state, event, number)
+        case Judged():
+            return _judge(state, event, number)
+        case Closed():
+            return _conclude(state, event)
+        case Rescored():
+            return _rescore(state, event, number)
+        case RolledBack():
+            return _roll_back(state, event, number)
+        case Released():
+            return _next_revision(state.replace(pinned=False), number)
+        case Answered():
+            return state.replace(void_request=event.request, answer=event.answer)
+        case OwnerChanged():
+            claimed = _round_of(state, event.candidate)
+            changed = claimed.replace(owner_missing_since=number * event.is_missing)
+            return state.replace(in_flight=[changed if each is claimed else each for each in state.in_flight])
+        case ParentsNamed():
+            return state.replace(named_parents=event.parents)
+        case Retired() | SealedRead():
+            return state
+
+
+def scored_model(candidate: str, assessment: Assessment, number: int) -> ScoredModel:
+    return ScoredModel(
+        candidate=candidate,
+        job=assessment.evidence.training.job,
+        checkpoint=assessment.evidence.training.checkpoint,
+        shape=assessment.shape,
+        cell=assessment.cell,
+        entry=number,
+        policy=assessment.policy,
+        objective=assessment.objective,
+        valid=not gates.failures(assessment.gates, gates.SCIENCE_GATES) and assessment.objective is not None,
+    )
+
+
+def is_comparable(assessment: Assessment | None) -> bool:
+    """Whether a challenger may be measured against this score: a contaminated one flatters its model."""
+    return bool(assessment and assessment.objective is not None and "overlap" not in assessment.failed_gates)
+
+
+def _next_revision(state: State, number: int) -> State:
+    return state.replace(revision=state.revision + 1, last_move=number)
+
+
+def _claim(state: State, event: Proposed, number: int) -> State:
+    proposal = event.proposal
+    claimed = RoundInFlight(
+        candidate=proposal.candidate,
+        cycle=proposal.cycle,
+        round=proposal.round,
+        entry=number,
+        mutation=proposal.mutation.describe(),
+        version=event.version,
+        is_control=proposal.is_control,
+        specs=event.specs,
+    )
+    expects_incumbent = state.expects_incumbent or proposal.imported is not None
+    state = state.replace(in_flight=[*state.in_flight, claimed], expects_incumbent=expects_incumbent)
+    if proposal.cycle is None:
+        return state
+    counts = state.counts(proposal.cycle)
+    if proposal.is_control:
+        return state.replace(cycles=state.cycles | {proposal.cycle: counts.replace(control_owed_to=0)})
+    same_tick = event.tick == counts.tick
+    counts = counts.replace(
+        round=proposal.round,
+        tick=event.tick,
+        rounds_this_tick=counts.rounds_this_tick * same_tick + 1,
+        specs=event.specs,
+        failures_in_a_row=counts.failures_in_a_row if same_tick and event.specs == counts.specs else 0,
+        tried=tried_after(counts.tried, proposal.mutation),
+        changes=event.changes,
+        exhausted=proposal.mutation.kind == "continue",
+        control_owed_to=number if proposal.control else 0,
+    )
+    return state.replace(cycles=state.cycles | {proposal.cycle: counts})
+
+
+def tried_after(tried: list[str], mutation: Mutation) -> list[str]:
+    """The sweep of moves once this one is proposed. A repeat starts the next sweep."""
+    if mutation.kind != "scalar":
+        return tried
+    return [mutation.move] if mutation.move in tried else [*tried, mutation.move]
+
+
+def _judge(state: State, event: Judged, number: int) -> State:
+    claimed = _round_of(state, event.candidate)
+    model = scored_model(event.candidate, event.assessment, number)
+    state = _conclude(state, event)
+    if event.phase == "Promoted" or not event.is_doubtful:
+        state = state.replace(archive=archive.admit(state.archive, model))
+    if event.phase == "Held":
+        return state.replace(
+            held=[*state.held, HeldCandidate(model=model, round=claimed, circumstances=state.circumstances)]
+        )
+    if event.phase == "Promoted":
+        promotion = Promotion(model=model, since=number, best=state.live.best if state.live else {})
+        promotion = _with_best(promotion, _policy_of(state), event.assessment)
+        return _next_revision(state.replace(live=promotion, previous=state.live), number)
+    return state
+
+
+def _conclude(state: State, event: Judged | Closed) -> State:
+    """Takes a candidate out of claimed or off hold, and counts how it ended."""
+    claimed = _round_of(state, event.candidate)
+    assessment = event.assessment if isinstance(event, Judged) else None
+    summary = Round(
+        name=claimed.candidate,
+        round=claimed.round,
+        phase=event.phase,
+        reason=event.reason,
+        mutation=claimed.mutation,
+        objective=assessment.objective if assessment else None,
+        failed_gates=assessment.failed_gates if assessment else [],
+    )
+    if claimed.cycle is not None:
+        counts = state.counts(claimed.cycle)
+        counts = counts.replace(
+            promoted=counts.promoted + (event.phase == "Promoted"),
+            rejected=counts.rejected + (event.phase == "Rejected"),
+            failed=counts.failed + (event.phase == "Failed"),
+        )
+        if claimed in state.in_flight and assessment:
+            counts = counts.replace(
+                failures_in_a_row=0,
+                rejections_in_a_row=counts.rejections_in_a_row + 1 if event.phase == "Rejected" else 0,
+                diagnosis=assessment.diagnosis,
+            )
+        elif isinstance(event, Closed) and event.is_replaced:
+            refund = not claimed.is_control
+            counts = counts.replace(
+                replaced=counts.replaced + refund,
+                rounds_this_tick=max(counts.rounds_this_tick - refund, 0),
+            )
+        elif claimed in state.in_flight and claimed.specs == counts.specs:
+            counts = counts.replace(
+                failures_in_a_row=counts.failures_in_a_row + 1, last_failure=claimed.candidate
+            )
+        state = state.replace(cycles=state.cycles | {claimed.cycle: counts})
+    return state.replace(
+        in_flight=[other for other in state.in_flight if other != claimed],
+        held=[hold for hold in state.held if hold.round != claimed],
+        recent=[*(r for r in state.recent if r.name != claimed.candidate), summary][-RECENT_ROUNDS:],
+    )
+
+
+def _rescore(state: State, event: Rescored, number: int) -> State:
+    policy = _policy_of(state)
+    promotions = {"live": state.live, "previous": state.previous}
+    if event.assessment:
+        model = scored_model(event.candidate, event.assessment, number)
+    else:
+        before = next(model for model in state.models if model.candidate == event.candidate)
+        model = before.replace(entry=number, policy=policy.digest, objective=None, valid=False)
+    for role, promotion in promotions.items():
+        if promotion and promotion.model.candidate == event.candidate:
+            state = state.replace(
+                **{role: _with_best(promotion.replace(model=model), policy, event.assessment)}
+            )
+    return state.replace(archive=archive.admit(state.archive, model))
+
+
+def _roll_back(state: State, event: RolledBack, number: int) -> State:
+    restored = event.to or state.previous
+    if state.live is None or restored is None:
+        raise ValueError("a rollback needs a previous model")
+    withdrawn = [model.checkpoint for model in (state.live.model, *event.between)]
+    elites = [
+        e for e in state.archive if e.checkpoint not in withdrawn and e.candidate not in event.descendants
+    ]
+    if state.is_current(restored.model):
+        elites = archive.admit(elites, restored.model)
+    state = state.replace(
+        live=restored,
+        previous=event.previous,
+        pinned=True,
+        withdrawn=[*state.withdrawn, *withdrawn],
+        archive=elites,
+    )
+    return _next_revision(state, number)
+
+
+def _with_best(promotion: Promotion, policy: Policy, assessment: Assessment | None) -> Promotion:
+    if assessment is None or not is_comparable(assessment):
+        return promotion
+    others = {digest: best for digest, best in promotion.best.items() if digest != policy.digest}
+    mine = best_of(policy.contract, promotion.best.get(policy.digest, {}), assessment.metrics)
+    # Which older policy is forgotten is arbitrary: sorting keeps it the same before and after storing.
+    return promotion.replace(
+        best=dict(sorted(others.items())[: _REMEMBERED_POLICIES - 1]) | {policy.digest: mine}
+    )
+
+
+def _round_of(state: State, candidate: str) -> RoundInFlight:
+    hold = state.hold(candidate)
+    if claimed := hold.round if hold else state.round_in_flight(candidate):
+        return claimed
+    raise ValueError(f"{candidate} is neither in flight nor held")
+
+
+def _policy_of(state: State) -> Policy:
+    if state.policy is None:
+        raise ValueError("no policy has been set")
+    return state.policy

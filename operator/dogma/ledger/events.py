@@ -1,0 +1,209 @@
+"""Every decision is one of these, and one entry of the ledger."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from dogma.api.pointer import Answer, Approval, Request
+from dogma.api.rounds import Gate, Interval
+from dogma.rules.archive import Cell, ScoredModel
+from dogma.rules.diagnosis import Diagnosis
+from dogma.rules.lineage import Proposal
+from dogma.rules.policy import Policy
+from dogma_protocol.records import Digest, Record
+
+
+class Training(Record):
+    job: Digest
+    result: Digest
+    checkpoint: Digest
+    state: Digest | None = None
+    seconds: float
+
+
+class JobResult(Record):
+    job: Digest
+    result: Digest
+
+
+class Evidence(Record):
+    """Everything that the gates read, by digest."""
+
+    training: Training
+    challenge: JobResult
+    audits: dict[Digest, JobResult] = {}  # By corpus.
+
+
+class Assessment(Record):
+    """What the gates made of the evidence. `dogma verify` derives it again."""
+
+    rules: int = 1  # The version of the rules that made it.
+    proposal: int  # The entry that proposed the candidate.
+    evidence: Evidence
+    policy: Digest
+    against: str | None = None  # The live model at the time.
+    gates: list[Gate]
+    objective: float | None = None
+    interval: Interval | None = None
+    metrics: dict[str, float] = {}
+    cell: Cell
+    shape: Digest
+    diagnosis: Diagnosis = {}
+
+    def gate(self, name: str) -> Gate:
+        return next(gate for gate in self.gates if gate.name == name)
+
+    @property
+    def failed_gates(self) -> list[str]:
+        return [gate.name for gate in self.gates if not gate.passed]
+
+
+class Promotion(Record):
+    """A model that is live, or that a rollback would restore."""
+
+    model: ScoredModel
+    since: int  # The entry that promoted it.
+    # By policy: the best of each metric among this model and those live before it.
+    best: dict[Digest, dict[str, float]] = {}
+
+
+class Usage(Record):
+    """What Jobs cost, in whole seconds. It is kept by stage and outcome, and no decision reads it."""
+
+    attempts: int = 0
+    queue_seconds: int = 0
+    seconds: int = 0
+    gpu_seconds: int = 0
+
+
+class PolicySet(Record):
+    type: Literal["policy"] = "policy"
+    policy: Policy
+    corpus: str
+    approval: Approval
+    rechallenge: bool  # Whether challenges under way are void.
+    voids_approvals: bool
+
+
+class Proposed(Record):
+    type: Literal["proposal"] = "proposal"
+    proposal: Proposal
+    tick: datetime | None = None
+    specs: Digest | None = None  # A change to these ends a stall.
+    version: str = ""  # Of its Cycle.
+    changes: Digest | None = None  # Stands for the declared changes that it carries.
+
+    @property
+    def candidate(self) -> str:
+        return self.proposal.candidate
+
+
+class Judged(Record):
+    """A verdict, with its promotion and its archive move. A Held candidate gets another later."""
+
+    type: Literal["verdict"] = "verdict"
+    candidate: str
+    phase: Literal["Held", "Promoted", "Rejected"]
+    reason: str
+    message: str
+    assessment: Assessment
+    approved: bool = False
+    request: Request | None = None  # The approval, if it stood in the spec.
+    is_doubtful: bool = False  # Imported, or descended from a withdrawn model: no elite unless promoted.
+    usage: dict[str, Usage] | None = None
+
+
+class Closed(Record):
+    """The end of a candidate without a verdict of the gates."""
+
+    type: Literal["closure"] = "closure"
+    candidate: str
+    phase: Literal["Failed", "Rejected"]
+    reason: str
+    message: str
+    job: Digest | None = None
+    is_replaced: bool = False  # Its Cycle asks for something else now, so it costs no round.
+    usage: dict[str, Usage] | None = None
+
+
+class Rescored(Record):
+    """The live model or an elite under a new policy. No assessment means that it could not be scored."""
+
+    type: Literal["rescore"] = "rescore"
+    candidate: str
+    assessment: Assessment | None = None
+    message: str = ""
+    usage: dict[str, Usage] | None = None
+
+
+class RolledBack(Record):
+    type: Literal["rollback"] = "rollback"
+    to: Promotion | None = None  # The restored model, if it is not the previous one.
+    between: list[ScoredModel] = []  # Those that were live after it. They are withdrawn with the live one.
+    previous: Promotion | None = None  # What was live before the restored model.
+    descendants: list[str] = []  # The withdrawn models', among the elites.
+    request: Request | None = None  # If it stood in the spec.
+
+
+class Released(Record):
+    type: Literal["release"] = "release"
+    request: Request | None = None
+
+
+class Answered(Record):
+    """The request in the spec is void: it is refused, or has acted before. None: it has left the spec."""
+
+    type: Literal["void"] = "void"
+    request: Request | None = None
+    answer: Answer | None = None
+
+
+class OwnerChanged(Record):
+    """The Cycle or Candidate of a round in flight was found missing, or is back."""
+
+    type: Literal["owner"] = "owner"
+    candidate: str
+    is_missing: bool
+
+
+class ParentsNamed(Record):
+    """What `from` and `parent` name, so that a prune spares those without reading any spec."""
+
+    type: Literal["parents"] = "parents"
+    parents: dict[str, str]  # By the resource that names it, such as Cycle/evolve.
+
+
+class Retired(Record):
+    """Recorded before a candidate's files are deleted, so that nothing can come to depend on them."""
+
+    type: Literal["retirement"] = "retirement"
+    candidate: str
+
+
+class SealedRead(Record):
+    """Recorded before a report scores a model on the sealed split. No decision reads the score."""
+
+    type: Literal["sealed"] = "sealed"
+    model: str
+    split: Digest
+
+
+Event = Annotated[
+    PolicySet
+    | Proposed
+    | Judged
+    | Closed
+    | Rescored
+    | RolledBack
+    | Released
+    | Answered
+    | OwnerChanged
+    | ParentsNamed
+    | Retired
+    | SealedRead,
+    Field(discriminator="type"),
+]
+Metered = Judged | Closed | Rescored
+Requested = Judged | RolledBack | Released
+AboutCandidate = Proposed | Judged | Closed | Rescored | Retired

@@ -1,0 +1,56 @@
+"""The three kinds of Job. Each is named by its inputs, and a trainer's hold no held-out byte."""
+
+from dogma.ledger.events import Training
+from dogma.rules.lineage import Proposal
+from dogma.rules.policy import Policy
+from dogma_protocol.contract import DETECTOR_VERSIONS
+from dogma_protocol.corpora import Corpus
+from dogma_protocol.jobs import Job
+from dogma_protocol.messages import AuditRequest, ChallengeRequest, Source, TrainRequest
+
+
+def audit(corpus: Corpus, policy: Policy) -> Job | None:
+    """Shared by every pointer that asks the same question. None if the contract asks for no audit."""
+    detector = policy.contract.overlap_detector
+    if detector == "none":
+        return None
+    prompts = {probe.name: probe.prompt for probe in policy.contract.probes if probe.prompt}
+    request = AuditRequest(detector=detector, version=DETECTOR_VERSIONS[detector], prompts=prompts)
+    inputs = {"data": corpus.train, "heldout": policy.held_out}
+    return Job(stage="audit", scope="", request=request.to_json(), inputs=inputs)
+
+
+def train(pointer: str, proposal: Proposal, corpus: Corpus | None) -> Job:
+    """An import has no corpus. Its Job never runs, but gives its files a home and a manifest."""
+    if corpus is None:
+        return Job(stage="train", scope=f"{pointer} {proposal.identity()}", request={}, inputs={})
+    request = TrainRequest(
+        candidate=proposal.candidate,
+        round=proposal.round,
+        seed=proposal.seed,
+        architecture=proposal.architecture,
+        hyperparameters=proposal.hyperparameters,
+        budget=proposal.budget,
+        sources=[
+            Source(name=s.name, provenance=s.provenance, weight=s.weight) for s in corpus.sources_in("train")
+        ],
+    )
+    inputs, makers = {"data": corpus.train}, {}
+    if parent := proposal.parent:
+        inherited = {"parent/checkpoint": parent.checkpoint} | (
+            {"parent/state": parent.state} if parent.state else {}
+        )
+        inputs, makers = inputs | inherited, dict.fromkeys(inherited, parent.job)
+    scope = f"{pointer} {proposal.identity()}"
+    return Job(stage="train", scope=scope, request=request.to_json(), inputs=inputs, makers=makers)
+
+
+def challenge(pointer: str, proposal: Proposal, training: Training, policy: Policy, occasion: int) -> Job:
+    """`occasion` is the ledger entry that made this challenge necessary."""
+    request = ChallengeRequest(
+        candidate=proposal.candidate, architecture=proposal.architecture, contract=policy.contract
+    )
+    inputs = {"checkpoint": training.checkpoint, "heldout": policy.held_out}
+    scope = f"{pointer} {policy.evaluator.identity()} {occasion}"
+    makers = {"checkpoint": training.job}
+    return Job(stage="challenge", scope=scope, request=request.to_json(), inputs=inputs, makers=makers)

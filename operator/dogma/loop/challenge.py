@@ -1,0 +1,47 @@
+"""Challenge: the evaluator's Job and the audits of the data, under today's policy."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from dogma.api.workload import Workload
+from dogma.ledger import plans
+from dogma.ledger.events import Evidence, JobResult, Training
+from dogma.loop import policy
+from dogma.loop.runner import Success, Task
+from dogma.loop.specs import Applied
+from dogma.loop.step import Append, Situation, Wait, WorkloadFailed
+from dogma.rules.lineage import Proposal
+
+_AUDITOR = Workload()
+
+
+def evidence(
+    now: Situation, proposal: Proposal, training: Training, occasion: int = 0
+) -> Evidence | WorkloadFailed | Append | Wait:
+    """A later `occasion`, which is an entry's number, has the same model challenged anew."""
+    assert isinstance(now.specs.pointer, Applied), "only a usable LivePointer challenges"
+    job = plans.challenge(now.view.pointer, proposal, training, now.policy, max(now.state.epoch, occasion))
+    task = Task(job, now.specs.pointer.spec.evaluator, proposal.candidate, proposal.cycle)
+    outputs, audited = now.outputs(task), audits(now, proposal.all_data, f"the data of {proposal.candidate}")
+    if isinstance(audited, Wait):
+        return audited if isinstance(outputs, Success) else replace(audited, jobs=(*audited.jobs, task))
+    if not isinstance(outputs, Success):
+        return outputs
+    result = JobResult(job=task.id, result=outputs.manifest.result)
+    return policy.check_image(now, outputs.image_id) or Evidence(
+        training=training, challenge=result, audits=audited
+    )
+
+
+def audits(now: Situation, corpora: Iterable[str], subject: str) -> dict[str, JobResult] | Wait:
+    """By corpus."""
+    results, waits = {}, []
+    for digest in corpora:
+        if job := plans.audit(now.view.corpus(digest), now.policy):
+            outputs = now.outputs(Task(job, _AUDITOR, subject))
+            if isinstance(outputs, Success):
+                results[digest] = JobResult(job=job.id, result=outputs.manifest.result)
+            else:
+                assert isinstance(outputs, Wait), "an audit is our own Job, and no candidate's fault"
+                waits.append(outputs)
+    return replace(waits[0], jobs=tuple(task for wait in waits for task in wait.jobs)) if waits else results

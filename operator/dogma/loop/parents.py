@@ -1,0 +1,117 @@
+"""Which models may be parents. The search chooses among them."""
+
+from dataclasses import dataclass
+
+from dogma.api.cycle import CycleSpec
+from dogma.api.recipe import Recipe
+from dogma.ledger.ancestry import descends_from
+from dogma.ledger.events import Assessment
+from dogma.loop import archive, challenge, judge
+from dogma.loop.step import DONE, Append, Situation, Step, Wait, stall
+from dogma.rules import gates
+from dogma.rules.archive import ScoredModel
+from dogma.rules.lineage import ANY_SHAPE, Proposal
+from dogma.search import propose as search
+from dogma_protocol import builtin
+from dogma_protocol.records import Json, canonical, digest_of, short
+
+
+@dataclass(frozen=True)
+class Origin:
+    parent: Assessment | None
+    why: str
+
+
+def branch_of(shape: str, *own: str) -> str:
+    return short(digest_of(canonical([shape, *own])))
+
+
+def cycle_branch(name: str, spec: CycleSpec) -> str:
+    """Cycles with one architecture share a branch, unless `from` sets one apart."""
+    shape = spec.shape_of(spec.architecture)
+    return branch_of(shape) if spec.start in (None, "live") else branch_of(shape, name, str(spec.start))
+
+
+def choose(now: Situation, spec: CycleSpec, child: Proposal) -> Origin | Append | Wait:
+    view, live = now.view, now.state.live_model
+
+    def belongs(model: ScoredModel) -> bool:
+        is_shared = spec.start in (None, "live")
+        return model.shape in (child.shape, ANY_SHAPE) and (is_shared or model.cell.branch == child.branch)
+
+    if step := _await_import(now, spec) or archive.rescore(now, [live]):
+        return step
+    if live and not live.valid:
+        # An evaluator that failed on it says nothing against it, and the lineage must not be lost to that.
+        vetted = named(now, live.candidate) if archive.has_no_score(now, live) else None
+        if isinstance(vetted, Wait) and vetted.jobs:
+            return vetted
+        live = live if isinstance(vetted, Assessment) else None
+    usual, elites = live if live and belongs(live) else None, []
+    if search.reads_archive(child, usual):
+        elites = list(filter(belongs, now.state.archive))
+        if step := archive.rescore(now, elites, spare=not archive.evaluator_works(now)):
+            return step
+    if chosen := search.parent(child, usual, list(filter(now.state.is_current, elites))):
+        return Origin(view.last_assessment(chosen[0]), chosen[1])
+
+    if spec.named_parent:
+        parent = named(now, spec.named_parent)
+        if isinstance(parent, Wait):
+            return parent
+        misfit = require_fit(spec, spec.architecture, view.proposal(parent.proposal))
+        return misfit or Origin(parent, f"from {spec.start}, as `from` asks")
+    if spec.start == "live" and live:
+        parent = view.last_assessment(live)
+        if not require_fit(spec, spec.architecture, view.proposal(parent.proposal)):
+            return Origin(parent, "from the live model, as `from` asks")
+    return Origin(None, "from initialization, since its branch has no model that may be a parent")
+
+
+def named(now: Situation, candidate: str) -> Assessment | Wait:
+    """A parent must pass the gates of valid science under today's policy."""
+    if now.state.round_in_flight(candidate):
+        return Wait("ParentInFlight", f"The parent {candidate} has no verdict yet.")
+    past = now.view.candidate(candidate)
+    if past is None or (before := past.assessment) is None:
+        message = f"{candidate} is not a judged candidate of this pointer. `dogma candidates` lists them."
+        return stall("UnknownParent", message)
+    audits = challenge.audits(now, past.proposal.all_data, f"the data of {candidate}")
+    if isinstance(audits, Wait):
+        return audits
+    today = judge.assess(
+        now.view, before.proposal, before.evidence.replace(audits=audits), as_challenger=False
+    )
+    doubts = {
+        "its checkpoint was retired": past.is_retired,
+        "its metrics are not finite": before.objective is None,
+        "it is an import that was never promoted": not past.was_promoted and past.proposal.imported,
+        "it descends from a model that was rolled back": not past.was_promoted
+        and descends_from(now.view, past.proposal, now.state.withdrawn),
+    }
+    if faults := [*gates.failures(today.gates, gates.SCIENCE_GATES), *filter(doubts.get, doubts)]:
+        return stall("InvalidParent", f"{candidate} may not be a parent ({'; '.join(faults)}). Name another.")
+    return before
+
+
+def require_fit(recipe: Recipe, architecture: Json, parent: Proposal) -> Step:
+    """Only the built-in trainer's shapes are known here; another trainer answers for its own."""
+    try:
+        if not recipe.trainer.is_built_in or builtin.Architecture.model_validate(architecture).can_start_from(
+            builtin.Architecture.model_validate(parent.architecture)
+        ):
+            return DONE
+    except ValueError:
+        pass
+    message = f"The weights of {parent.candidate} do not fit this architecture. Keep its family and width."
+    return stall("IncompatibleParent", message)
+
+
+def _await_import(now: Situation, spec: CycleSpec) -> Step:
+    """It is about to be the incumbent, and so the parent."""
+    first = [hold.round for hold in now.state.held] if now.state.live is None and spec.start != "init" else []
+    for awaited, rounds in (("verdict on", now.view.in_flight(None)), ("approval of", first)):
+        for claimed in rounds:
+            if now.view.proposal(claimed.entry).imported:
+                return Wait("ImportPending", f"It waits for the {awaited} the import {claimed.candidate}.")
+    return DONE

@@ -1,0 +1,129 @@
+"""Gathers, decides and acts: the only part of the loop that writes to the ledger, or starts and stops Jobs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from cachetools import LRUCache
+
+from dogma.api.pointer import Request
+from dogma.ledger import usage
+from dogma.ledger.chain import Ledger
+from dogma.ledger.events import Event, Judged, Metered, PolicySet, Rescored
+from dogma.ledger.view import LedgerView
+from dogma.loop import lifecycle, promote, requests
+from dogma.loop.decide import Decision, decide
+from dogma.loop.runner import Exited, Failure, Observation, Runner, Running, Success, Task, Waiting
+from dogma.loop.specs import Specs
+from dogma.loop.step import Append, Situation, Wait
+from dogma_protocol import blobs, jobs
+from dogma_protocol.errors import DogmaError, StoreError
+
+_REMEMBERED_SUCCESSES = 2048
+_MAX_POLICY_FLIPS = 6
+_NOT_STARTED = Waiting("Starting", "Its Job is starting.")
+
+Clock = Callable[[], datetime]
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Reconciler:
+    """Holds nothing that matters: killed anywhere, a new one carries on from the store."""
+
+    def __init__(self, ledger: Ledger, runner: Runner, clock: Clock = utc_now) -> None:
+        self.ledger, self._runner, self._clock = ledger, runner, clock
+        self._successes: LRUCache[str, Success] = LRUCache(_REMEMBERED_SUCCESSES)
+        self._policy_flips = 0
+
+    def reconcile(self, read_specs: Callable[[], Specs]) -> Iterator[Decision]:
+        """Yields each decision once it is recorded, and last the one that has nothing to record.
+
+        Specs are read after the head, so they are at least as new as those behind any entry in it.
+        """
+        view, seen = LedgerView(self.ledger), dict[str, Observation]()
+
+        def gather(tasks: Sequence[Task]) -> None:
+            """Each Job once in a pass, or each entry would cost a look at every Job."""
+            seen.update({task.id: self._observe(task) for task in tasks})
+
+        self.ledger.publish(view.head)
+        while (decision := decide(Situation(view, self._clock(), read_specs(), seen), gather)).event:
+            self._count_flips(decision.event)
+            if recorded := _record(view, decision.event, self._clock()):
+                decision.situation = replace(decision.situation, view=recorded)
+                yield decision
+            else:
+                seen.clear()  # The other writer may have started or removed Jobs.
+            view = recorded or LedgerView(self.ledger)
+            self.ledger.publish(view.head)
+        for task in decision.wanted.values():
+            # Only on the observation that also found no manifest: a Job that went since may have succeeded.
+            if seen[task.id] is _NOT_STARTED:
+                blobs.put(self.ledger.store, task.job.to_bytes())
+                self._runner.ensure(task)
+        self._runner.cancel_others(decision.wanted.keys())
+        self._policy_flips *= bool(decision.wanted)
+        yield decision
+
+    def _observe(self, task: Task) -> Observation:
+        if success := self._successes.get(task.id):
+            return success
+        seen = self._runner.observe(task)
+        if isinstance(seen, Waiting | Running):
+            return seen
+        # A Job that is missing or failed proves nothing: it may have committed before it went.
+        if manifest := jobs.find_manifest(self.ledger.store, task.id):
+            success = self._successes[task.id] = Success(manifest, self._runner.image_id(task, manifest))
+            return success
+        if isinstance(seen, Exited):
+            return Failure("NoResult", f"The {task.job.stage} Job ended without committing its outputs.")
+        return seen or _NOT_STARTED
+
+    def _count_flips(self, event: Event) -> None:
+        if isinstance(event, PolicySet):
+            self._policy_flips += 1
+        elif not isinstance(event, Rescored):
+            self._policy_flips = 0
+        if self._policy_flips > _MAX_POLICY_FLIPS:
+            self._policy_flips = 0
+            raise DogmaError(
+                "The policy keeps changing, so nothing can be judged. Either the evaluator writes to a file that "
+                "its command names, its image's tag differs between nodes (pin it by digest), or two writers "
+                "have different specs for this pointer."
+            )
+
+
+def carry_out(ledger: Ledger, request: Request, clock: Clock = utc_now) -> None:
+    """Makes a request of the ledger itself, under the policy that it last recorded. Raises its refusal."""
+    carried: Event | None = None
+    while True:
+        view = LedgerView(ledger)
+        try:
+            ledger.publish(view.head)
+        except StoreError as error:
+            remedy = " The request is recorded, but consumers learn of it only from the next `dogma run`."
+            raise StoreError(f"{error}{remedy * bool(carried)}") from error
+        now = Situation(view, clock(), can_judge=True)
+        steps = (step() for _, step in promote.reviews(now)) if carried else [requests.act(now, request)]
+        step = next((each for each in steps if isinstance(each, Append) or not carried), None)
+        if isinstance(step, Wait):
+            raise DogmaError(step.message)
+        if not isinstance(step, Append):
+            break
+        if _record(view, step.event, clock()):
+            carried = carried or step.event
+    if isinstance(carried, Judged) and carried.phase != "Promoted":
+        raise DogmaError(
+            f"{carried.candidate} was judged once more, and is {carried.phase}. {carried.message}"
+        )
+
+
+def _record(view: LedgerView, event: Event, time: datetime) -> LedgerView | None:
+    lifecycle.require_allowed(view.state, event)
+    head = view.ledger.append(
+        view.head, usage.billed(view, event) if isinstance(event, Metered) else event, time
+    )
+    return LedgerView(view.ledger, head) if head else None

@@ -1,0 +1,109 @@
+"""What the engine needs of whatever runs its Jobs."""
+
+import errno
+import os
+import signal
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Protocol
+
+from dogma.api.workload import Workload
+from dogma_protocol.jobs import Job, Manifest
+from dogma_protocol.messages import Progress
+
+BUILT_IN_MODULES = {"audit": "dogma_corpus.audit", "train": "dogma_trainer", "challenge": "dogma_evaluator"}
+_TAIL_LINES, _LAST_WORDS = 12, 3
+_TAIL_CHARACTERS = 1500
+
+
+@dataclass(frozen=True)
+class Task:
+    """A Job, with how to run it and on whose behalf."""
+
+    job: Job
+    workload: Workload
+    subject: str  # The candidate, or for an audit the corpus.
+    cycle: str | None = None
+
+    @property
+    def id(self) -> str:
+        return self.job.id
+
+    @property
+    def activity(self) -> str:
+        return {"audit": "Auditing", "train": "Training", "challenge": "Challenging"}[self.job.stage]
+
+    @property
+    def role(self) -> str:
+        return {"audit": "audit", "train": "trainer", "challenge": "evaluator"}[self.job.stage]
+
+
+@dataclass(frozen=True)
+class Waiting:
+    reason: str
+    message: str
+    stalled: bool = False  # It has waited for so long that a person should look.
+
+
+@dataclass(frozen=True)
+class Running:
+    progress: Progress | None = None
+
+
+@dataclass(frozen=True)
+class Exited:
+    """The runner's part is over. Only a manifest in the store makes that a success."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    message: str
+
+    @property
+    def is_the_workloads(self) -> bool:
+        """Any other failure is the machinery's: it costs no round, and its Job is started again."""
+        return self.reason in ("Crashed", "Killed", "OutOfMemory", "TimedOut", "InvalidOutput", "NoResult")
+
+    def with_log(self, log: str) -> "Failure":
+        lines = [line for line in log.replace("\r", "\n").splitlines() if line.strip()]
+        tail = "\n".join(lines[-_TAIL_LINES:])[-_TAIL_CHARACTERS:]
+        reason = "DiskFull" if os.strerror(errno.ENOSPC) in "".join(lines[-_LAST_WORDS:]) else self.reason
+        return Failure(reason, f"{self.message} Its log ends:\n{tail}") if tail else self
+
+
+@dataclass(frozen=True)
+class Success:
+    manifest: Manifest
+    image_id: str | None
+
+
+Observation = Waiting | Running | Failure | Success
+
+
+def exit_failure(role: str, status: int) -> Failure:
+    """`status` is an exit code, or a signal's number negated."""
+    if status >= 0:
+        return Failure("Crashed", f"The {role} exited with code {status}.")
+    hint = " That is often the system's answer to running out of memory." * (status == -signal.SIGKILL)
+    return Failure("Killed", f"The {role} was ended by signal {-status} ({signal.strsignal(-status)}).{hint}")
+
+
+def timeout_failure(task: Task) -> Failure:
+    return Failure("TimedOut", f"The {task.role} ran longer than its timeout, {task.workload.timeout}.")
+
+
+class Runner(Protocol):
+    """Runs the Jobs of one pointer."""
+
+    def observe(self, task: Task) -> Waiting | Running | Exited | Failure | None:
+        """None if the task is not known, or was interrupted and should be started again."""
+
+    def ensure(self, task: Task) -> None:
+        """Starts the task, unless it has been started."""
+
+    def cancel_others(self, wanted: Collection[str]) -> None:
+        """Stops and forgets every task whose id is not wanted."""
+
+    def image_id(self, task: Task, manifest: Manifest) -> str | None:
+        """The digest of the image that produced these outputs, if that is known."""

@@ -1,0 +1,36 @@
+"""Diagnose: what went wrong in the last round and in service, and what a mutation did."""
+
+from collections import Counter
+from contextlib import suppress
+
+from dogma.api.rounds import Interval
+from dogma.ledger.events import Assessment, Judged
+from dogma.ledger.view import LedgerView
+from dogma.rules import statistics
+from dogma.rules.diagnosis import Diagnosis
+from dogma.search import observe
+from dogma_protocol.errors import CorruptError
+from dogma_protocol.messages import ChallengeResult
+
+
+def failures(view: LedgerView, cycle: str, parent: Assessment) -> Diagnosis:
+    """Those of the Cycle's last verdict, and of the live model in service."""
+    counts = Counter(view.state.counts(cycle).diagnosis or parent.diagnosis)
+    if live := view.state.live_model:
+        with suppress(CorruptError):  # Traces are only advice, and `dogma verify` names the object.
+            counts += Counter(observe.read(view.store, view.pointer, live.checkpoint).failures)
+    return dict(counts)
+
+
+def effect(view: LedgerView, mutant: Assessment) -> Interval | None:
+    """What its mutation did to J, if a control sibling was judged under the same policy."""
+    name = view.proposal(mutant.proposal).control
+    control = view.candidate(name) if name else None
+    if control is None or not isinstance(control.ending, Judged):
+        return None
+    theirs, policy = control.ending.assessment, view.ledger.read(control.verdict_entry)[0].state.policy
+    if policy is None or theirs.policy != mutant.policy:
+        return None
+    ours, others = (view.result(each.evidence.challenge.result, ChallengeResult) for each in (mutant, theirs))
+    found = statistics.paired_interval(policy.contract, ours, others, against=control.proposal.candidate)
+    return found if isinstance(found, Interval) else None

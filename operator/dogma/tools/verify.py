@@ -1,0 +1,200 @@
+"""Checks a ledger from its first entry: hashes, snapshots, evidence, checkpoints, and every verdict again."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from dogma.ledger import live, plans
+from dogma.ledger.chain import Head, Ledger
+from dogma.ledger.effects import apply
+from dogma.ledger.events import (
+    Assessment,
+    Event,
+    JobResult,
+    Judged,
+    Released,
+    Rescored,
+    Retired,
+    RolledBack,
+    Training,
+)
+from dogma.ledger.snapshot import State
+from dogma.ledger.view import LedgerView
+from dogma.loop import judge, lifecycle, requests
+from dogma.loop.step import Append
+from dogma.rules import released
+from dogma.rules.policy import Policy
+from dogma.search import observe
+from dogma.tools import prune, sealed
+from dogma_protocol import blobs, jobs, trees
+from dogma_protocol.errors import BadOutputError, CorruptError
+from dogma_protocol.jobs import Job
+
+
+@dataclass
+class Findings:
+    entries: int = 0
+    verdicts: int = 0
+    promotions: int = 0
+    objects: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+def verify(ledger: Ledger, on_entry: Callable[[int, int], None] = lambda done, total: None) -> Findings:
+    last = ledger.entries.newest()
+    verifier = _Verifier(ledger)
+    head: Head | None = Head(0, None, State())
+    for number in range(1, last + 1):
+        before, head = head, None
+        with verifier.noting(""):
+            entry, digest = ledger.read(number)
+            head = Head(number, digest, entry.state)
+            if before is not None:
+                with verifier.noting(f"{ledger.entries.where(number)}: "):
+                    _require(entry.previous == before.digest, "it does not follow the entry before it")
+                    state = apply(before.state, entry.event, number)
+                    # Equality is quick, and nearly always settles it.
+                    follows = state == entry.state or state.identity() == entry.state.identity()
+                    _require(follows, "its snapshot does not follow from its event")
+                    verifier.check(LedgerView(ledger, before), entry.event)
+        on_entry(number, last)
+    verifier.check_kept_files()
+    with verifier.noting(""):
+        ledger.require_whole()
+    if head:
+        verifier.check_what_no_verdict_read(LedgerView(ledger, head))
+    verifier.findings.entries = last
+    return verifier.findings
+
+
+class _Verifier:
+    def __init__(self, ledger: Ledger) -> None:
+        self.findings = Findings()
+        self._store = ledger.store
+        self._hashed: set[str] = set()
+        self._kept: dict[str, Training] = {}
+
+    @contextmanager
+    def noting(self, where: str) -> Iterator[None]:
+        try:
+            yield
+        except (CorruptError, BadOutputError, ValueError) as error:
+            self.findings.problems.append(f"{where}{error}")
+
+    def check(self, view: LedgerView, event: Event) -> None:
+        lifecycle.require_allowed(view.state, event)
+        if isinstance(event, Released):
+            _require(view.state.pinned, "nothing was pinned")
+        if isinstance(event, RolledBack):
+            step = requests.roll_back(view, event.to.model.candidate if event.to else None)
+            due = step.event.identity() if isinstance(step, Append) else None
+            _require(due == event.replace(request=None).identity(), "the rollback acted otherwise")
+        if isinstance(event, Retired):
+            _require(event.candidate not in prune.in_use(view), f"{event.candidate} was retired while in use")
+            self._kept.pop(event.candidate, None)
+        if not isinstance(event, Judged | Rescored) or event.assessment is None:
+            return
+        policy, recorded = view.state.policy, event.assessment
+        if policy is None or recorded.policy != policy.digest:
+            raise CorruptError("it was judged under another policy than the pointer's")
+        if (rules := released.BY_VERSION.get(recorded.rules)) is None:
+            raise CorruptError("it was judged under the rules of a newer release. Upgrade dogma.")
+        _require(rules.version >= view.state.rules, "it was judged under older rules than an earlier verdict")
+        self._check_evidence(view, policy, recorded)
+        if isinstance(event, Judged):
+            _require(view.state.is_current(view.state.live_model), "the live model's score was stale")
+            again = judge.verdict(
+                view, recorded.proposal, recorded.evidence, approved=event.approved, rules=rules
+            )
+            _require(again.candidate == event.candidate, "its evidence is another candidate's")
+            _require(
+                again.phase == event.phase, f"it says {event.phase}, but its evidence gives {again.phase}"
+            )
+            derived = again.assessment
+            self.findings.verdicts += 1
+            self.findings.promotions += event.phase == "Promoted"
+        else:
+            derived = judge.assess(
+                view, recorded.proposal, recorded.evidence, as_challenger=False, rules=rules
+            )
+        # Wording may differ between releases; findings may not.
+        same = all(getattr(derived, name) == getattr(recorded, name) for name in _FINDINGS)
+        _require(same, "its gates or its J do not follow from its evidence")
+
+    def _check_evidence(self, view: LedgerView, policy: Policy, assessment: Assessment) -> None:
+        proposal, evidence = view.proposal(assessment.proposal), assessment.evidence
+        training = self._kept[proposal.candidate] = evidence.training
+        self._check_job(training, view.training_job(proposal))
+        self._check_job(evidence.challenge, plans.challenge(view.pointer, proposal, training, policy, 0))
+        for digest in proposal.all_data:
+            self._hash(digest)
+        for digest, audit in evidence.audits.items():
+            self._check_job(audit, plans.audit(view.corpus(digest), policy))
+        for tree in (policy.held_out, *(view.corpus(digest).train for digest in proposal.all_data)):
+            self._hash_tree(tree, None)
+
+    def check_kept_files(self) -> None:
+        for training in self._kept.values():
+            for tree in filter(None, (training.checkpoint, training.state)):
+                self._hash_tree(tree, jobs.home_of(training.job))
+
+    def check_what_no_verdict_read(self, view: LedgerView) -> None:
+        with self.noting(""):
+            if model := view.state.live_model:
+                observe.read(view.store, view.pointer, model.checkpoint)
+        with self.noting(""):
+            for record in live.stored(view.ledger.entries):
+                # One that is past the end has been reported, or was written while this ran.
+                due = (
+                    next(live.derived(view.ledger.entries, record.entry))
+                    if record.entry <= view.head.number
+                    else record
+                )
+                key = live.key_of(view.ledger.entries, record.revision)
+                _require(record == due, f"{view.store.uri}/{key} differs from the ledger. Delete it.")
+        with self.noting(""):
+            if view.state.policy and (tree := sealed.split_of(view)):
+                self._hash_tree(tree, None)
+
+    def _hash_tree(self, tree: str, home: str | None) -> None:
+        if self._hash(tree) or home:
+            with suppress(CorruptError):  # Already noted.
+                for path, file in trees.load(self._store, tree).files.items():
+                    self._hash(file.digest, trees.key_of(tree, path, file, home))
+
+    def _check_job(self, outcome: JobResult | Training, expected: Job | None) -> None:
+        """The Job behind this evidence was given exactly these files, and committed exactly these outputs."""
+        job, manifest = (
+            blobs.load(self._store, outcome.job, Job),
+            jobs.find_manifest(self._store, outcome.job),
+        )
+        _require(
+            expected is not None and (job.stage, job.inputs) == (expected.stage, expected.inputs),
+            "a Job had other inputs",
+        )
+        where = f"{self._store.uri}/{jobs.folder_of(outcome.job)}manifest.json"
+        agrees = manifest and all(
+            getattr(manifest, name) == value for name, value in outcome if name != "job"
+        )
+        _require(bool(agrees), f"{where} is missing, or names other outputs")
+        self._hash(outcome.result)
+
+    def _hash(self, digest: str, key: str | None = None) -> bool:
+        """False if it had been checked already."""
+        key = key or blobs.key_of(digest)
+        if key in self._hashed:
+            return False
+        self._hashed.add(key)
+        self.findings.objects += 1
+        with self.noting(""):
+            for _ in blobs.stream(self._store, digest, key):
+                pass
+        return True
+
+
+_FINDINGS = ("failed_gates", "objective", "metrics", "cell", "against")
+
+
+def _require(holds: bool, problem: str) -> None:
+    if not holds:
+        raise CorruptError(problem)
