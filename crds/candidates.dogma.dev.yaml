@@ -115,7 +115,7 @@ spec:
                           type: string
                         value:
                           default: ''
-                          description: 'Its value. It is recorded in the ledger: use valueFrom for secrets.'
+                          description: Its value. The ledger records only a digest of it.
                           maxLength: 65536
                           type: string
                         valueFrom:
@@ -538,7 +538,7 @@ spec:
                     description: Its upper end.
                     type: number
                   confidence:
-                    description: Its level.
+                    description: Its level. Gate 8's rises with each look at one test split.
                     type: number
                 required:
                 - against
@@ -563,7 +563,7 @@ spec:
                     description: Its upper end.
                     type: number
                   confidence:
-                    description: Its level.
+                    description: Its level. Gate 8's rises with each look at one test split.
                     type: number
                 required:
                 - against

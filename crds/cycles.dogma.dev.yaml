@@ -121,7 +121,7 @@ spec:
                           type: string
                         value:
                           default: ''
-                          description: 'Its value. It is recorded in the ledger: use valueFrom for secrets.'
+                          description: Its value. The ledger records only a digest of it.
                           maxLength: 65536
                           type: string
                         valueFrom:

@@ -142,12 +142,12 @@ spec:
                           minLength: 1
                           type: string
                         better:
-                          default: lower
-                          description: Which direction is an improvement.
                           enum:
                           - lower
                           - higher
                           type: string
+                          description: Which direction is an improvement. Optional only for a loss, an error or
+                            a perplexity.
                         weight:
                           default: 1
                           description: Its weight in J; negated when higher is better.
@@ -159,9 +159,19 @@ spec:
                           description: How much worse than the best promoted value it may be, as a share of that.
                           minimum: 0
                           type: number
+                        absoluteRegressionBudget:
+                          minimum: 0
+                          type: number
+                          description: The same as a difference. The larger of the two budgets applies.
+                        atLeast:
+                          type: number
+                          description: 'A floor: no model below it is promoted.'
+                        atMost:
+                          type: number
+                          description: 'A ceiling: no model above it is promoted.'
                         min:
                           type: number
-                          description: The lowest possible value. For a perplexity, 1.
+                          description: 'The lowest possible value: any lower is the evaluator''s fault.'
                         max:
                           type: number
                           description: The highest possible value.
@@ -184,7 +194,14 @@ spec:
                     maximum: 0.999
                     minimum: 0
                     type: number
-                    description: At this level, such as 0.95, J's paired interval must exclude zero.
+                    description: 'How sure a gain must be, over all looks at one test split. Default: 0.95, where
+                      the evaluator measures noise. Given, it must measure it. 0 is the plain rule: any lower J
+                      will do.'
+                  margin:
+                    exclusiveMinimum: true
+                    type: number
+                    description: A model trained on fresher data wins if its J is surely no more than this worse.
+                    minimum: 0
                   suite:
                     description: Runs the genomic suite, as dogma-genomic-v1 does.
                     properties:
@@ -209,7 +226,7 @@ spec:
                   rule: '!(self.name in [''dogma-recursive-v2'', ''dogma-genomic-v1'']) || !(has(self.extends) ||
                     has(self.minRealShare) || has(self.forbidAttention) || has(self.overlapDetector) || has(self.seeds)
                     || has(self.probes) || has(self.metrics) || has(self.kindRegressionBudget) || has(self.minImprovement)
-                    || has(self.confidence) || has(self.suite) || has(self.limits))'
+                    || has(self.confidence) || has(self.margin) || has(self.suite) || has(self.limits))'
                 - message: use a built-in contract (dogma-recursive-v2, dogma-genomic-v1), or name one in extends
                   rule: self.name in ['dogma-recursive-v2', 'dogma-genomic-v1'] || (has(self.extends) && self.extends
                     in ['dogma-recursive-v2', 'dogma-genomic-v1'])
@@ -244,7 +261,7 @@ spec:
                           type: string
                         value:
                           default: ''
-                          description: 'Its value. It is recorded in the ledger: use valueFrom for secrets.'
+                          description: Its value. The ledger records only a digest of it.
                           maxLength: 65536
                           type: string
                         valueFrom:

@@ -32,7 +32,14 @@ class Metric(Record):
     regression_budget: float = Field(
         0.02, ge=0, description="How much worse than the best promoted value it may be, as a share of that."
     )
-    min: float | None = Field(None, description="The lowest possible value. For a perplexity, 1.")
+    absolute_regression_budget: float | None = Field(
+        None, ge=0, description="The same as a difference. The larger of the two budgets applies."
+    )
+    at_least: float | None = Field(None, description="A floor: no model below it is promoted.")
+    at_most: float | None = Field(None, description="A ceiling: no model above it is promoted.")
+    min: float | None = Field(
+        None, description="The lowest possible value: any lower is the evaluator's fault."
+    )
     max: float | None = Field(None, description="The highest possible value.")
 
     @property
@@ -62,7 +69,11 @@ class Contract(Record):
     kind_regression_budget: float
     min_improvement: float
     limits: dict[str, float]
-    confidence: float = 0  # Above 0, the interval of the change in J must lie below zero at this level.
+    confidence: float = (
+        0  # Above 0, the evaluator must measure noise. At 0 it may, and the level is the usual one.
+    )
+    plain_rule: bool | None = None  # Any lower J will do, however great the noise.
+    margin: float | None = None  # How much higher J may be for a model that was trained on fresher data.
     suite: Suite | None = None
 
 

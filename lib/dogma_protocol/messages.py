@@ -3,7 +3,14 @@
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from dogma_protocol.contract import Contract, Detector, Label
 from dogma_protocol.records import Json, Record, Stored
@@ -166,6 +173,15 @@ class ChallengeResult(Report):
         description="By metric, what a predictor scores that has seen no training data.",
     )
     suite: list[Reading] = _up_to(32)
+
+    @field_validator("scores", "baselines", mode="wrap")
+    @classmethod
+    def _unless_the_evaluators_own(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        """An evaluator may use these common words for something else, as it may any key that nothing reads."""
+        try:
+            return validate(value)
+        except ValidationError:
+            return {}
 
 
 class AuditRequest(Stored):

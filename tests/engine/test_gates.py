@@ -4,7 +4,9 @@ import math
 
 import pytest
 
+from dogma.api.pointer import ContractSpec
 from dogma.rules.gates import GATES, NOT_REQUIRED
+from dogma.rules.policy import resolve
 from tests.support.world import probes, register, scores
 
 OWN = {"name": "own", "extends": "dogma-recursive-v2"}
@@ -198,3 +200,78 @@ def test_weights_inherit_their_past_when_the_contract_tightens(world):
     world.play(scores(2.5))
     assert world.proposal("evolve-3").parent is None
     assert world.live == "evolve-3"
+
+
+def own_metric(world, **metric):
+    world.pointer["contract"] = OWN | {"probes": [], "forbidAttention": False, "metrics": [metric]}
+    return lambda *values: world.play(*({"metrics": {metric["name"]: value}} for value in values))
+
+
+@pytest.mark.parametrize(("dna", "phase"), [(4.65, "Rejected"), (4, "Rejected"), (3.99, "Promoted")])
+def test_a_first_model_must_beat_guessing_on_each_kind_of_source(world, dna, phase):
+    result = scores(3, baselines={"testPerplexity": 9, "testPerplexity.dna": 4})
+    result["metrics"]["testPerplexity.dna"] = dna
+    world.play(result)
+    assert world.status("evolve-1").phase == phase
+    assert "baseline's 4" in world.gates("evolve-1")["metrics"].message
+
+
+def test_an_evaluator_may_use_the_words_scores_and_baselines_for_its_own_things(world):
+    world.play(scores(3, scores=[1, 2], baselines="majority class"))
+    assert world.live == "evolve-1"
+
+
+@pytest.mark.parametrize(
+    ("bar", "values"),
+    [
+        ({"better": "higher", "atLeast": 0.8}, (0.79, 0.85, 0.6, 0.95)),
+        ({"better": "higher", "min": 0.8}, (0.79, 0.85, 0.6, 0.95)),
+        ({"better": "lower", "atMost": 0.2}, (0.21, 0.15, 0.4, 0.05)),
+        ({"better": "lower", "max": 0.2}, (0.21, 0.15, 0.4, 0.05)),
+    ],
+)
+def test_a_bar_stops_a_first_model_and_a_live_one_that_drifts_past_it_is_replaced(world, bar, values):
+    short, good, drifted, better = values
+    play = own_metric(world, name="quality", **bar)
+    play(short, good)
+    assert world.phases() == ["Rejected", "Promoted"]
+    register(world.store, "fresh:1", held_out="other")
+    world.pointer["heldOut"] = "fresh:1"
+    world.scores["evolve-2"] = {"metrics": {"quality": drifted}}
+    play(better)
+    assert (world.live, world.proposal("evolve-3").parent.candidate) == ("evolve-3", "evolve-2")
+
+
+def test_a_live_model_with_an_impossible_score_is_no_bar_that_anything_clears(world):
+    play = own_metric(world, name="f1", better="higher", min=0.5)
+    play(0.9)
+    world.pointer["contract"]["minImprovement"] = 0.001
+    world.scores["evolve-1"] = {"metrics": {"f1": -1}}
+    play(0.6)
+    assert (world.live, world.status("evolve-2").reason) == ("evolve-1", "IncumbentNotComparable")
+
+
+@pytest.mark.parametrize("name", ["f1", "accuracy", "score", "lossReduction", "power", "errorsFound"])
+def test_the_direction_of_a_metric_is_asked_for(name):
+    with pytest.raises(ValueError, match="better: higher"):
+        ContractSpec.model_validate(OWN | {"metrics": [{"name": name}]})
+
+
+@pytest.mark.parametrize("name", ["eval_loss", "testPerplexity", "errorRate", "val/WER", "RMSE"])
+def test_the_direction_of_a_loss_is_certain(name):
+    assert (
+        resolve(ContractSpec.model_validate(OWN | {"metrics": [{"name": name}]})).metrics[0].better == "lower"
+    )
+
+
+@pytest.mark.parametrize(
+    ("budget", "said"), [(None, "absoluteRegressionBudget"), (0.00005, "5e-05"), (0.001, None)]
+)
+def test_where_the_best_value_is_zero_an_absolute_budget_decides(world, budget, said):
+    errors = {"name": "errorRate", "absoluteRegressionBudget": budget}
+    world.pointer["contract"] = OWN | {"metrics": [{"name": "testPerplexity"}, errors]}
+    world.play(
+        *(scores(9) | {"metrics": {"testPerplexity": p, "errorRate": e}} for p, e in ((9, 0), (3, 0.0001)))
+    )
+    assert world.failed_gates("evolve-2") == ["metrics"] * bool(said)
+    assert (said or "0.001 from 0") in world.gates("evolve-2")["metrics"].message

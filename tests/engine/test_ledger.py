@@ -140,9 +140,12 @@ def test_a_consumer_reads_only_the_live_record_and_ignores_what_it_does_not_know
     )
 
 
-@pytest.mark.parametrize(("rules", "said"), [(1, "older rules"), (99, "Upgrade")])
+@pytest.mark.parametrize(("rules", "said"), [(1, "other rules"), (99, "Upgrade")])
 def test_a_verdict_cannot_choose_its_rules(played, rules, said):
-    rewrite(
-        played, 6, lambda e: (e["event"]["assessment"].update(rules=rules), e["state"].update(rules=rules))
+    played.pointer["approval"] = "Manual"
+    played.play(scores(1.5))
+    ledger, verdict = played.ledger(), played.view.candidate("evolve-4").ending
+    ledger.append(
+        ledger.head(), verdict.replace(assessment=verdict.assessment.replace(rules=rules)), played.now
     )
     assert said in played.problems()[0]

@@ -5,21 +5,19 @@ import math
 import numpy as np
 import pytest
 
-from dogma.rules.objective import objective
-from dogma.rules.statistics import paired_interval
 from dogma.status.candidate import candidate_in_detail
 from dogma.tools.reader import as_read
-from dogma_protocol.contract import RECURSIVE_V2
-from dogma_protocol.messages import ChallengeResult
-from tests.support.world import scores
+from dogma_protocol import sketches
+from tests.support.world import register, scores
 
+OWN = {"name": "own", "extends": "dogma-recursive-v2"}
 SURE = {"name": "sure", "extends": "dogma-recursive-v2", "confidence": 0.95}
 BLOCKS = {"testPerplexity": 100, "validationPerplexity": 90}
 
 
-def scored(seed, gain=0.0, blocks=BLOCKS):
+def scored(seed, gain=0.0, blocks=BLOCKS, failing=False):
     """Blocks differ far more from each other than two models do on one block, as on real DNA."""
-    result, noise = scores(1), np.random.default_rng(seed)
+    result, noise = scores(1, failing=["self-critique"] * failing), np.random.default_rng(seed)
     result["blocks"] = {}
     for name, count in blocks.items():
         nats = 512 * (
@@ -30,43 +28,95 @@ def scored(seed, gain=0.0, blocks=BLOCKS):
     return result
 
 
-def test_equal_models_are_promoted_at_most_one_time_in_twenty_against_half_under_the_plain_rule():
-    pairs = [[ChallengeResult.model_validate(scored(2 * n + side)) for side in (0, 1)] for n in range(400)]
-    plain = [objective(RECURSIVE_V2, ours) < objective(RECURSIVE_V2, theirs) for ours, theirs in pairs]
-    sure = [paired_interval(RECURSIVE_V2, ours, theirs, "other").high < 0 for ours, theirs in pairs]
-    assert 0.42 < np.mean(plain) < 0.58
-    assert 0.005 < np.mean(sure) <= 0.05
-
-
-def test_a_gain_within_the_noise_is_promoted_only_by_the_plain_rule_but_explained_under_both(world):
+def test_a_gain_within_the_noise_goes_live_only_if_a_contract_chooses_the_plain_rule(world):
     world.play(scored(1), scored(2, gain=0.0004))
     interval = world.status("evolve-2").interval
-    assert world.live == "evolve-2"
+    assert (world.live, world.failed_gates("evolve-2")) == ("evolve-1", ["objective"])
     assert interval.low < interval.difference < 0 < interval.high
+    world.play(scored(3, gain=0.004))
+    assert world.live == "evolve-3"
 
-    world.pointer["contract"] = SURE
-    world.play(scored(3, gain=0.001), scored(4, gain=0.004))
-    assert world.status("evolve-3").interval.difference < 0
-    assert world.failed_gates("evolve-3") == ["objective"]
-    assert world.live == "evolve-4"
+    world.pointer["contract"] = SURE | {"confidence": 0}
+    world.play(scored(4, gain=0.0048))
+    assert (world.live, world.status("evolve-4").interval.high > 0) == ("evolve-4", True)
+
+
+def test_of_120_equal_challengers_none_goes_live_and_then_a_true_gain_does(world):
+    world.play(*(scored(seed) for seed in range(121)))
+    assert world.phases() == ["Promoted"] + ["Rejected"] * 120
+    world.play(scored(500, gain=0.004))
+    assert (world.live, "at look 121," in world.gates("evolve-122")["objective"].message) == (
+        "evolve-122",
+        True,
+    )
+
+
+def test_without_any_measure_of_noise_the_plain_rule_stands_and_the_verdict_says_so(world):
+    world.play(scores(3), scores(2.9999))
+    assert "noise was not measured" in world.gates(world.live)["objective"].message
+
+
+@pytest.mark.parametrize(("right", "phase"), [(153, "Rejected"), (180, "Promoted")])
+def test_plain_scores_of_each_example_are_enough(world, right, phase):
+    def answers(count):
+        marks = [position * 37 % 200 < count for position in range(200)]
+        return {"metrics": {"accuracy": count / 200}, "scores": {"accuracy": marks}}
+
+    metrics = [{"name": "accuracy", "better": "higher"}]
+    world.pointer["contract"] = OWN | {"probes": [], "forbidAttention": False, "metrics": metrics}
+    world.play(answers(150), answers(right))
+    assert world.status("evolve-2").phase == phase
+
+
+@pytest.mark.parametrize(("kept", "look"), [(64, 5), (24, 3), (0, 1)])
+def test_the_count_of_looks_follows_the_content_of_the_test_split(world, kept, look):
+    sketches.put(world.store, world.corpus.held_out, range(0, 128, 2))
+    world.play(scored(1), scored(2, failing=True), *(scored(seed) for seed in range(3, 7)))
+    other = register(world.store, "data:2", held_out="other bytes")
+    sketches.put(world.store, other.held_out, (2 * n + (n >= kept) for n in range(64)))
+    world.pointer.update(heldOut="data:2", contract=SURE)
+    world.play(scored(7))
+    assert f"at look {look}," in world.gates("evolve-7")["objective"].message
+
+
+def test_a_held_candidate_takes_one_look_however_often_it_is_judged(world):
+    world.play(scored(1))
+    world.pointer["approval"] = "Manual"
+    world.play(scored(2, gain=0.01))
+    world.request("approve", "evolve-2")
+    assert world.state.looks[-1].count == 1
+
+
+@pytest.mark.parametrize(
+    ("version", "loss", "phase"),
+    [("3", 0, "Promoted"), ("3", 0.01, "Rejected"), ("2", 0, "Rejected"), ("1", 0, "Rejected")],
+)
+def test_within_its_margin_a_model_wins_by_fresher_data_alone(world, version, loss, phase):
+    for each in "23":
+        register(world.store, f"data:{each}")
+    world.pointer["contract"] = OWN | {"margin": 0.02}
+    world.cycle["data"] = "data:2"
+    world.play(scored(1))
+    world.cycle["data"] = f"data:{version}"
+    world.play(scored(1 + 8 * (version == "3"), gain=-loss))
+    assert world.status("evolve-2").phase == phase
 
 
 @pytest.mark.parametrize(
     ("spoil", "said"),
     [
-        (lambda blocks: blocks.clear(), "reported no `blocks`"),
-        (lambda blocks: blocks["testPerplexity"]["totals"].pop(), "a finite total"),
-        (lambda blocks: blocks["testPerplexity"].update(totals=[1] * 100), "do not add up"),
-        (lambda blocks: blocks["testPerplexity"].update(totals=[math.nan] * 100), "a finite total"),
+        (lambda blocks: blocks.clear(), "only one of the two"),
+        (lambda blocks: blocks["testPerplexity"]["totals"].pop(), "without a size"),
+        (lambda blocks: blocks["testPerplexity"].update(totals=[1] * 100), "add up to"),
+        (lambda blocks: blocks["testPerplexity"].update(totals=[math.nan] * 100), "not finite"),
         (
             lambda blocks: blocks["testPerplexity"].update(sizes=[511, 513] * 50),
-            "blocks of testPerplexity differ",
+            "differ in number, size",
         ),
-        (lambda blocks: blocks["testPerplexity"].update(totals=[1], sizes=[1]), "needs 20"),
+        (lambda blocks: blocks["testPerplexity"].update(totals=[1], sizes=[1]), "2 or more"),
     ],
 )
-def test_a_required_interval_that_cannot_be_computed_fails_the_gate(world, spoil, said):
-    world.pointer["contract"] = SURE
+def test_an_interval_that_cannot_be_computed_fails_the_gate(world, spoil, said):
     better = scored(2, gain=0.1)
     spoil(better["blocks"])
     world.play(scored(1), better)

@@ -4,7 +4,10 @@ from collections import Counter
 
 import pytest
 
+from dogma.ledger import history
+from dogma.rules.versions import CURRENT
 from tests.released import seeded
+from tests.support.world import scores
 
 
 @pytest.fixture(scope="module")
@@ -14,18 +17,6 @@ def worlds():
 
 def events(world):
     return [dated.event for dated in world.ledger().events(world.ledger().entries.newest())]
-
-
-def decisions(world):
-    def brief(event):
-        if event.type == "proposal":
-            return event.proposal.to_json()
-        assessment = getattr(event, "assessment", None)
-        findings = assessment and (assessment.failed_gates, assessment.objective, assessment.evidence)
-        told = [getattr(event, name, None) for name in ("type", "candidate", "phase", "reason", "previous")]
-        return told, findings
-
-    return [brief(event) for event in events(world)]
 
 
 def test_they_hold_every_kind_of_decision_and_still_verify(worlds):
@@ -38,11 +29,14 @@ def test_they_hold_every_kind_of_decision_and_still_verify(worlds):
 
 
 @pytest.mark.parametrize("seed", seeded.SEEDS)
-def test_the_engine_decides_as_it_did(worlds, seed):
-    then, now = decisions(worlds[seed]), decisions(seeded.run(seed))
-    # After an import it made one `declared` round after another. Now the search goes on instead.
-    repeats = [
-        n for n, each in enumerate(then) if "mutation" in each and each["mutation"]["kind"] == "declared"
-    ]
-    same = repeats[1] if repeats[1:] else None
-    assert now[:same] == then[:same]
+def test_each_goes_on_under_todays_rules_and_trains_nothing_again(worlds, seed):
+    world = worlds[seed]
+    trained = {past.proposal.candidate for past in history.candidates(world.view) if past.ending}
+    world.cycle["rounds"] = world.state.counts("evolve").round
+    world.cycles.pop("wide", None)
+    if world.state.pinned:
+        world.request("release")
+    world.play(scores(2))
+    assert world.view.candidate(f"evolve-{world.cycle['rounds']}").assessment.rules == CURRENT.version
+    assert not trained.intersection(world.started("train"))
+    assert world.problems() == []

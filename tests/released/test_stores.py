@@ -5,7 +5,7 @@ import tarfile
 import pytest
 
 from dogma.client import Pointer
-from dogma.ledger import history
+from dogma.ledger import history, live
 from dogma.ledger.events import PolicySet
 from tests.released.record import HERE, world_on
 
@@ -31,11 +31,12 @@ def test_the_loop_goes_on_under_the_same_policy_and_nothing_retrains(world):
     world.settle()
     assert world.started("train") == ["evolve-6"]
     assert world.proposal("evolve-6").mutation.kind == "scalar"
-    assert world.phases()[3:] == ["Held"] * 3
+    # Its bases are random, so the gain for which evolve-4 was held is luck, and today's rules say so.
+    assert (world.phases()[3:], world.failed_gates("evolve-4")) == (["Rejected"] * 3, ["objective"])
+    assert world.started("challenge") == ["evolve-5", "evolve-6"]
     events = world.ledger().events(world.view.head.number, first=before + 1)
-    assert not any(isinstance(dated.event, PolicySet) for dated in events)
-    world.request("approve", "evolve-4")
-    assert (world.live, world.problems()) == ("evolve-4", [])
+    assert [dated.event.rechallenge for dated in events if isinstance(dated.event, PolicySet)] == [False]
+    assert world.problems() == []
 
 
 def test_its_checkpoint_scores_as_it_did_on_its_corpus(world):
@@ -52,7 +53,9 @@ def test_a_consumer_finds_its_live_model_before_and_after_this_release_has_writt
     pointer, folder = Pointer("dna", world.store), tmp_path_factory.mktemp("model")
     before = pointer.pull(folder)
     assert (before.candidate, before.revision, list(world.store.list("live/"))) == ("evolve-1", 4, [])
+    world.pointer["contract"] = world.pointer["contract"] | {"confidence": 0}
     world.settle()
-    assert pointer.live().record == before.record
+    assert pointer.live().checkpoint == before.checkpoint
+    assert list(live.stored(world.ledger().entries))[1] == before.record
     world.request("approve", "evolve-4")
     assert pointer.pull(folder).candidate == "evolve-4"

@@ -1,5 +1,6 @@
 """LivePointer: the live model, and the gate that guards it."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -23,10 +24,26 @@ _RULES = (
     "kindRegressionBudget",
     "minImprovement",
     "confidence",
+    "margin",
     "suite",
     "limits",
 )
 _BUILT_IN = str(list(BUILT_IN_CONTRACTS))
+
+
+# A metric's name tells its direction only if its last word is one of these.
+_LOWER_IS_BETTER = re.compile(
+    r"(?i)(.*(perplexity|loss|error[-_ .]?(rate)?|latency|entropy)|(.*[-_ ./])?(wer|cer|r?mse|mae|mape|nll|bp[bc]|ppl))"
+)
+
+
+class MetricSpec(Metric):
+    """A number that the evaluator reports, and that J and the metrics gate read."""
+
+    better: Literal["lower", "higher"] | None = Field(  # type: ignore[assignment]
+        None,
+        description="Which direction is an improvement. Optional only for a loss, an error or a perplexity.",
+    )
 
 
 class ContractSpec(Record):
@@ -54,7 +71,7 @@ class ContractSpec(Record):
     overlap_detector: Literal[Detector, "none"] | None = Field(None, description="What finds overlap.")
     seeds: list[Seed] | None = Field(None, min_length=2, max_length=16, description="Distinct probe seeds.")
     probes: list[Probe] | None = Field(None, max_length=32, description="Replaces the probes; may be empty.")
-    metrics: list[Metric] | None = Field(
+    metrics: list[MetricSpec] | None = Field(
         None, min_length=1, max_length=32, description="Replaces the metrics."
     )
     kind_regression_budget: float | None = Field(
@@ -65,7 +82,13 @@ class ContractSpec(Record):
         None,
         ge=0,
         le=0.999,
-        description="At this level, such as 0.95, J's paired interval must exclude zero.",
+        description="How sure a gain must be, over all looks at one test split. Default: 0.95, where the evaluator "
+        "measures noise. Given, it must measure it. 0 is the plain rule: any lower J will do.",
+    )
+    margin: float | None = Field(
+        None,
+        gt=0,
+        description="A model trained on fresher data wins if its J is surely no more than this worse.",
     )
     suite: Suite | None = Field(None, description="Runs the genomic suite, as dogma-genomic-v1 does.")
     limits: dict[str, Annotated[float, Field(ge=0)]] | None = Field(
@@ -96,9 +119,19 @@ class ContractSpec(Record):
         require_distinct(("metrics",), (metric.name for metric in self.metrics or []))
         if self.metrics and not any(metric.weight for metric in self.metrics):
             raise FieldError(("metrics",), "J could never improve. Give one metric a weight above 0.")
+        base = {m.name for m in BUILT_IN_CONTRACTS[self.extends or self.name].metrics if m.better == "lower"}
         for position, metric in enumerate(self.metrics or []):
-            if metric.min is not None and metric.max is not None and metric.min > metric.max:
-                raise FieldError(("metrics", position, "min"), "is above max. Swap them.")
+            if not (metric.better or metric.name in base or _LOWER_IS_BETTER.fullmatch(metric.name)):
+                raise FieldError(
+                    ("metrics", position),
+                    f"does not say which way {metric.name} improves. Add `better: higher` or `better: lower`.",
+                )
+            for low, high, names in (
+                (metric.min, metric.max, ("min", "max")),
+                (metric.at_least, metric.at_most, ("atLeast", "atMost")),
+            ):
+                if low is not None and high is not None and low > high:
+                    raise FieldError(("metrics", position, names[0]), f"is above {names[1]}. Swap them.")
         return self
 
 

@@ -43,17 +43,19 @@ class Gate(Record):
 
 
 class Interval(Record):
-    """How much lower or higher a candidate's J is than another's, by a paired bootstrap over held-out blocks."""
+    """How much lower or higher a candidate's J is than another's, on the same held-out examples."""
 
     against: str = Field(description="The other candidate.")
     difference: float = Field(description="Its J minus the other's; below zero is better.")
     low: float = Field(description="The interval's lower end.")
     high: float = Field(description="Its upper end.")
-    confidence: float = Field(description="Its level.")
+    confidence: float = Field(description="Its level. Gate 8's rises with each look at one test split.")
+
+    def span(self) -> str:
+        return f"{self.confidence * 100:.6g}% interval {self.low:+.4g} to {self.high:+.4g}"
 
     def describe(self) -> str:
-        span = f"{self.confidence * 100:g}% interval {self.low:+.4g} to {self.high:+.4g}"
-        return f"J {self.difference:+.4g} against {self.against}, {span}"
+        return f"J {self.difference:+.4g} against {self.against}, {self.span()}"
 
 
 class Round(Record):

@@ -7,9 +7,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 
 from dogma.api.common import Name, ShortName, cel, patterned, require_distinct
 from dogma_protocol.documents import FieldError
-from dogma_protocol.records import Record
+from dogma_protocol.records import Record, digest_of
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
+_CONCEALED = "concealed:"
 _DURATION = r"[0-9]{1,9}|([0-9]{1,6}[dhms]){1,4}"
 _QUANTITY = r"[0-9]+(\.[0-9]+)?([KMGTPE]i|[mkMGTPE])?"
 
@@ -53,8 +54,18 @@ class Variable(Record):
     """An environment variable."""
 
     name: VariableName = Field(description="Its name.")
-    value: Text = Field("", description="Its value. It is recorded in the ledger: use valueFrom for secrets.")
+    value: Text = Field("", description="Its value. The ledger records only a digest of it.")
     value_from: ValueSource | None = Field(None, description="Its source, in place of `value`. Cluster only.")
+
+    @property
+    def is_concealed(self) -> bool:
+        return self.value.startswith(_CONCEALED)
+
+    def concealed(self) -> "Variable":
+        """As it is recorded. Any value may be a secret, and a ledger is kept for ever."""
+        if not self.value or self.is_concealed:
+            return self
+        return self.replace(value=_CONCEALED + digest_of(f"{self.name}={self.value}".encode()))
 
 
 class Resources(Record):
@@ -144,7 +155,16 @@ class Workload(Record):
 
     def runs_as(self, other: "Workload") -> bool:
         """Whether they differ in placement and timeout at most."""
-        return (self.image, self.command, self.env) == (other.image, other.command, other.env)
+        ours, theirs = ((each.image, each.command, each.concealed().env) for each in (self, other))
+        return ours == theirs
+
+    def concealed(self) -> "Workload":
+        return self.replace(env=[variable.concealed() for variable in self.env])
+
+    @property
+    def is_concealed(self) -> bool:
+        """If so, it is known from the ledger alone, and cannot be started."""
+        return any(variable.is_concealed for variable in self.env)
 
     @property
     def timeout_seconds(self) -> int:

@@ -20,22 +20,20 @@ from dogma.ledger.events import (
     RolledBack,
     SealedRead,
 )
-from dogma.ledger.snapshot import HeldCandidate, RoundInFlight, State
+from dogma.ledger.snapshot import HeldCandidate, Looks, RoundInFlight, State
 from dogma.rules import archive, gates
 from dogma.rules.archive import ScoredModel
 from dogma.rules.objective import best_of
 from dogma.rules.policy import Policy
 
 RECENT_ROUNDS = 10
-_REMEMBERED_POLICIES = 8
+_REMEMBERED_POLICIES, _REMEMBERED_SPLITS = 8, 16
 
 
 def apply(state: State, event: Event, number: int) -> State:
     """The snapshot of entry `number`, from that of the entry before it."""
     held = (hold.model.candidate for hold in state.held)
     state = state.replace(totals=state.totals.after(event, number, held=held))
-    if isinstance(event, Judged | Rescored) and event.assessment:
-        state = state.replace(rules=event.assessment.rules)
     if isinstance(event, Requested) and (request := event.request):
         answer = Answer(request=request, reason=CARRIED_OUT, message=f"Ledger entry {number} carried it out.")
         if isinstance(event, Judged) and event.phase != "Promoted":
@@ -43,9 +41,7 @@ def apply(state: State, event: Event, number: int) -> State:
         state = state.replace(void_request=request, answer=answer)
     match event:
         case PolicySet():
-            state = state.replace(policy=event.policy, corpus=event.corpus, approval=event.approval)
-            state = state.replace(epoch=number) if event.rechallenge else state
-            return _next_revision(state, number) if event.voids_approvals else state
+            return _set_policy(state, event, number)
         case Proposed():
             return _claim(state, event, number)
         case Judged():
@@ -62,8 +58,7 @@ def apply(state: State, event: Event, number: int) -> State:
             return state.replace(void_request=event.request, answer=event.answer)
         case OwnerChanged():
             claimed = _round_of(state, event.candidate)
-            changed = claimed.replace(owner_missing_since=number * event.is_missing)
-            return state.replace(in_flight=[changed if each is claimed else each for each in state.in_flight])
+            return _with_round(state, claimed.replace(owner_missing_since=number * event.is_missing))
         case ParentsNamed():
             return state.replace(named_parents=event.parents)
         case Retired() | SealedRead():
@@ -79,6 +74,7 @@ def scored_model(candidate: str, assessment: Assessment, number: int) -> ScoredM
         cell=assessment.cell,
         entry=number,
         policy=assessment.policy,
+        rules=assessment.rules,
         objective=assessment.objective,
         valid=not gates.failures(assessment.gates, gates.SCIENCE_GATES) and assessment.objective is not None,
     )
@@ -91,6 +87,26 @@ def is_comparable(assessment: Assessment | None) -> bool:
 
 def _next_revision(state: State, number: int) -> State:
     return state.replace(revision=state.revision + 1, last_move=number)
+
+
+def _set_policy(state: State, event: PolicySet, number: int) -> State:
+    state = state.replace(
+        policy=event.policy,
+        corpus=event.corpus,
+        approval=event.approval,
+        rules=event.rules,
+        is_open=event.is_open,
+        epoch=number if event.rechallenge else state.epoch,
+        drifted=number if event.is_open > state.is_open and state.policy else state.drifted,
+    )
+    state = _with_looks(state, event.looks) if event.rules > 1 else state
+    return _next_revision(state, number) if event.voids_approvals else state
+
+
+def _with_looks(state: State, count: int) -> State:
+    held_out = _policy_of(state).held_out
+    others = [looks for looks in state.looks if looks.held_out != held_out and looks.count]
+    return state.replace(looks=[*others, Looks(held_out=held_out, count=count)][-_REMEMBERED_SPLITS:])
 
 
 def _claim(state: State, event: Proposed, number: int) -> State:
@@ -138,11 +154,21 @@ def _judge(state: State, event: Judged, number: int) -> State:
     claimed = _round_of(state, event.candidate)
     model = scored_model(event.candidate, event.assessment, number)
     state = _conclude(state, event)
+    if look := event.assessment.look:
+        state = _with_looks(state, max(look, state.looks[-1].count))
+    if event.phase == "Promoted" and state.is_open and state.live is None:
+        # With nothing live to score again, no other challenge so far is known to share this one's yardstick.
+        state = state.replace(epoch=number, drifted=number)
     if event.phase == "Promoted" or not event.is_doubtful:
-        state = state.replace(archive=archive.admit(state.archive, model))
+        state = state.replace(archive=archive.admit(state.archive, model, state.drifted))
     if event.phase == "Held":
         return state.replace(
-            held=[*state.held, HeldCandidate(model=model, round=claimed, circumstances=state.circumstances)]
+            held=[
+                *state.held,
+                HeldCandidate(
+                    model=model, round=claimed.replace(confirmed=[]), circumstances=state.circumstances
+                ),
+            ]
         )
     if event.phase == "Promoted":
         promotion = Promotion(model=model, since=number, best=state.live.best if state.live else {})
@@ -202,13 +228,21 @@ def _rescore(state: State, event: Rescored, number: int) -> State:
         model = scored_model(event.candidate, event.assessment, number)
     else:
         before = next(model for model in state.models if model.candidate == event.candidate)
-        model = before.replace(entry=number, policy=policy.digest, objective=None, valid=False)
+        model = before.replace(
+            entry=number, policy=policy.digest, rules=state.rules, objective=None, valid=False
+        )
+    if event.has_drifted:
+        state = state.replace(epoch=number, drifted=number)
+    if beside := event.beside:
+        claimed = _round_of(state, beside.candidate)
+        state = _with_round(state, claimed.replace(confirmed=[*claimed.confirmed, beside.job]))
     for role, promotion in promotions.items():
         if promotion and promotion.model.candidate == event.candidate:
+            promotion = promotion.replace(best={}) if promotion.model.entry < state.drifted else promotion
             state = state.replace(
                 **{role: _with_best(promotion.replace(model=model), policy, event.assessment)}
             )
-    return state.replace(archive=archive.admit(state.archive, model))
+    return state.replace(archive=archive.admit(state.archive, model, state.drifted))
 
 
 def _roll_back(state: State, event: RolledBack, number: int) -> State:
@@ -220,7 +254,7 @@ def _roll_back(state: State, event: RolledBack, number: int) -> State:
         e for e in state.archive if e.checkpoint not in withdrawn and e.candidate not in event.descendants
     ]
     if state.is_current(restored.model):
-        elites = archive.admit(elites, restored.model)
+        elites = archive.admit(elites, restored.model, state.drifted)
     state = state.replace(
         live=restored,
         previous=event.previous,
@@ -239,6 +273,14 @@ def _with_best(promotion: Promotion, policy: Policy, assessment: Assessment | No
     # Which older policy is forgotten is arbitrary: sorting keeps it the same before and after storing.
     return promotion.replace(
         best=dict(sorted(others.items())[: _REMEMBERED_POLICIES - 1]) | {policy.digest: mine}
+    )
+
+
+def _with_round(state: State, changed: RoundInFlight) -> State:
+    name = changed.candidate
+    return state.replace(
+        in_flight=[changed if each.candidate == name else each for each in state.in_flight],
+        held=[hold.replace(round=changed) if hold.round.candidate == name else hold for hold in state.held],
     )
 
 

@@ -43,6 +43,7 @@ class Assessment(Record):
     evidence: Evidence
     policy: Digest
     against: str | None = None  # The live model at the time.
+    look: int | None = None  # Which look at the test split it took, if it could have been promoted by one.
     gates: list[Gate]
     objective: float | None = None
     interval: Interval | None = None
@@ -84,6 +85,11 @@ class PolicySet(Record):
     approval: Approval
     rechallenge: bool  # Whether challenges under way are void.
     voids_approvals: bool
+    rules: int = (
+        1  # Models that were judged under older ones are judged again, on the evidence that they have.
+    )
+    looks: int = 0  # Those that its test split's content has had already.
+    is_open: bool = False  # Whether the evaluator may depend on something that the policy does not pin.
 
 
 class Proposed(Record):
@@ -127,13 +133,24 @@ class Closed(Record):
     usage: dict[str, Usage] | None = None
 
 
+class Beside(Record):
+    """The challenge after which the live model was scored again."""
+
+    candidate: str
+    job: Digest
+
+
 class Rescored(Record):
-    """The live model or an elite under a new policy. No assessment means that it could not be scored."""
+    """The live model or an elite, scored again. No assessment means that it could not be scored."""
 
     type: Literal["rescore"] = "rescore"
     candidate: str
     assessment: Assessment | None = None
     message: str = ""
+    beside: Beside | None = None
+    has_drifted: bool = (
+        False  # The same evaluator gave the live model another score, so no earlier one counts.
+    )
     usage: dict[str, Usage] | None = None
 
 

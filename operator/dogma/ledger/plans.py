@@ -45,8 +45,10 @@ def train(pointer: str, proposal: Proposal, corpus: Corpus | None) -> Job:
     return Job(stage="train", scope=scope, request=request.to_json(), inputs=inputs, makers=makers)
 
 
-def challenge(pointer: str, proposal: Proposal, training: Training, policy: Policy, occasion: int) -> Job:
-    """`occasion` is the ledger entry that made this challenge necessary."""
+def challenge(
+    pointer: str, proposal: Proposal, training: Training, policy: Policy, occasion: int | str
+) -> Job:
+    """`occasion` is the ledger entry, or the other Job, that made this challenge necessary."""
     request = ChallengeRequest(
         candidate=proposal.candidate, architecture=proposal.architecture, contract=policy.contract
     )

@@ -25,6 +25,7 @@ class RoundInFlight(Record):
     version: str = ""
     is_control: bool = False
     specs: Digest | None = None
+    confirmed: list[Digest] = []  # Its challenges after which the live model was scored again.
     owner_missing_since: int = 0  # The entry that found its Cycle or Candidate missing.
 
 
@@ -57,12 +58,20 @@ class CycleCounts(Record):
     diagnosis: Diagnosis = {}
 
 
+class Looks(Record):
+    held_out: Digest
+    count: int
+
+
 class State(Record):
-    rules: int = 1  # Those of the newest verdict. No later one may use older rules.
+    rules: int = 1  # No verdict may use older ones.
     revision: int = 0
     last_move: int = 0  # The entry that made this revision.
     policy: Policy | None = None
     epoch: int = 0  # The entry since which challenges count.
+    drifted: int = 0  # The entry since which scores count, if the yardstick changed within a policy.
+    is_open: bool = False
+    looks: list[Looks] = []  # At the latest test splits. The last is today's.
     corpus: str = ""
     approval: Approval = "Automatic"
     live: Promotion | None = None
@@ -98,7 +107,11 @@ class State(Record):
 
     def is_current(self, model: ScoredModel | None) -> bool:
         """Whether its score may be compared with one that is taken today."""
-        return model is None or (self.policy is not None and model.policy == self.policy.digest)
+        if model is None or self.policy is None:
+            return model is None
+        return (
+            model.policy == self.policy.digest and model.rules >= self.rules and model.entry >= self.drifted
+        )
 
     @property
     def circumstances(self) -> str:

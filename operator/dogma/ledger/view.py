@@ -1,5 +1,6 @@
 """The read-only view on which decisions are made: one ledger head, and what is written once in the store."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from operator import itemgetter
@@ -98,6 +99,11 @@ class LedgerView:
             if found:
                 known[found.reference] = found
         return self._registrations[reference]
+
+    def versions(self, corpus: str) -> Iterator[Registration]:
+        """Newest first."""
+        for key in self.store.list(f"corpora/{corpus}/order/"):
+            yield Registration.from_bytes(self.store.get(key), key)
 
     def corpus(self, digest: str) -> Corpus:
         return _corpus(self.store, digest)

@@ -58,7 +58,11 @@ def identify(workload: Workload, stage: Stage, folder: Path) -> Program:
 
 @cache
 def _built_in_evaluator() -> str:
-    return code_revision("dogma_evaluator", "dogma_model")
+    """With the libraries that do its arithmetic."""
+    from importlib.metadata import version
+
+    code = code_revision("dogma_evaluator", "dogma_model", "dogma_corpus", "dogma_protocol")
+    return digest_of(canonical([code, *map(version, ("torch", "numpy", "numba"))]))
 
 
 def _named_files(command: list[str], folder: Path) -> dict[str, Path]:

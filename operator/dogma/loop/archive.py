@@ -1,12 +1,18 @@
 """Archive: keeps the scores of the live model and the elites comparable. J is never compared across policies."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
-from dogma.ledger.events import Evidence, Rescored
+from dogma.ledger.events import Assessment, Beside, Evidence, Rescored
+from dogma.ledger.snapshot import RoundInFlight
 from dogma.loop import challenge, judge
 from dogma.loop.step import DONE, Append, Situation, Step, Wait, WorkloadFailed
 from dogma.rules.archive import ScoredModel
-from dogma_protocol.records import short
+
+_ROUNDING = 1e-6
+# An evaluator that never agrees with itself must not keep a round from its verdict.
+_MOST_CONFIRMATIONS = 2
 
 
 def rescore(
@@ -17,29 +23,61 @@ def rescore(
     A challenge that failed before entry `retry_before` is tried again, in case its cause has passed.
     With `spare`, a model whose challenge fails is left as it was, unranked, rather than marked unscored.
     """
-    waits: list[tuple[ScoredModel, Wait]] = []
+    waits: list[Wait] = []
     for model in filter(None, models):
         is_retry = now.state.is_current(model)
         if is_retry and not (model.entry < retry_before and has_no_score(now, model)):
             continue
-        before = now.view.last_assessment(model)
-        proposal = now.view.proposal(before.proposal)
-        match challenge.evidence(now, proposal, before.evidence.training, model.entry * is_retry):
-            case Evidence() as evidence:
-                assessment = judge.assess(now.view, before.proposal, evidence, as_challenger=False)
-                return Append(Rescored(candidate=model.candidate, assessment=assessment))
-            case WorkloadFailed(_, reason, message) if not spare:
-                return Append(Rescored(candidate=model.candidate, message=f"{reason}: {message}"))
-            case Append() as first:
-                return first
-            case Wait() as wait:
-                waits.append((model, wait))
-    if not waits:
+        step = _score(now, model, max(now.state.epoch, model.entry * is_retry))
+        if isinstance(step, Wait):
+            waits.append(step)
+        elif not (spare and isinstance(step.event, Rescored) and step.event.assessment is None):
+            return step
+    return replace(waits[0], jobs=tuple(task for wait in waits for task in wait.jobs)) if waits else DONE
+
+
+def confirm_yardstick(now: Situation, claimed: RoundInFlight, challenger: Evidence) -> Step:
+    """Scores the live model again after a challenge, wherever the policy does not pin all that a score depends on.
+
+    If it scores as it did before that challenge, both were measured alike. If not, every score is taken anew.
+    """
+    live, job = now.state.live_model, challenger.challenge.job
+    if (
+        not (now.state.is_open and live)
+        or job in claimed.confirmed
+        or len(claimed.confirmed) >= _MOST_CONFIRMATIONS
+    ):
         return DONE
-    model, wait = waits[0]
-    message = f"{model.candidate} must be scored under policy {short(now.policy.digest)}. {wait.message}"
-    jobs = tuple(task for _, each in waits for task in each.jobs)
-    return Wait(wait.reason if wait.stalled else "Rescoring", message, jobs, wait.stalled)
+    step = _score(now, live, job)
+    if isinstance(step, Append) and isinstance(step.event, Rescored):
+        return Append(step.event.replace(beside=Beside(candidate=claimed.candidate, job=job)))
+    return step
+
+
+def _score(now: Situation, model: ScoredModel, occasion: int | str) -> Append | Wait:
+    before, name = now.view.last_assessment(model), model.candidate
+    match challenge.evidence(now, now.view.proposal(before.proposal), before.evidence.training, occasion):
+        case Evidence() as evidence:
+            after = judge.assess(now.view, before.proposal, evidence, as_challenger=False)
+            is_repeat = now.state.is_current(model) and before.policy == after.policy
+            return Append(
+                Rescored(candidate=name, assessment=after, has_drifted=is_repeat and _differ(before, after))
+            )
+        case WorkloadFailed(_, reason, message):
+            return Append(Rescored(candidate=name, message=f"{reason}: {message}"))
+        case Wait(reason, message, jobs, stalled):
+            return Wait(
+                reason if stalled else "Rescoring", f"{name} must be scored again. {message}", jobs, stalled
+            )
+        case step:
+            return step
+
+
+def _differ(before: Assessment, after: Assessment) -> bool:
+    then, today = ({"": each.objective or 0} | each.metrics for each in (before, after))
+    return then.keys() != today.keys() or not all(
+        math.isclose(then[n], today[n], rel_tol=_ROUNDING) for n in then
+    )
 
 
 def has_no_score(now: Situation, model: ScoredModel) -> bool:

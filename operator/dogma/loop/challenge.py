@@ -16,11 +16,11 @@ _AUDITOR = Workload()
 
 
 def evidence(
-    now: Situation, proposal: Proposal, training: Training, occasion: int = 0
+    now: Situation, proposal: Proposal, training: Training, occasion: int | str = 0
 ) -> Evidence | WorkloadFailed | Append | Wait:
-    """A later `occasion`, which is an entry's number, has the same model challenged anew."""
+    """Another `occasion`, such as a later entry's number, has the same model challenged anew."""
     assert isinstance(now.specs.pointer, Applied), "only a usable LivePointer challenges"
-    job = plans.challenge(now.view.pointer, proposal, training, now.policy, max(now.state.epoch, occasion))
+    job = plans.challenge(now.view.pointer, proposal, training, now.policy, occasion or now.state.epoch)
     task = Task(job, now.specs.pointer.spec.evaluator, proposal.candidate, proposal.cycle)
     outputs, audited = now.outputs(task), audits(now, proposal.all_data, f"the data of {proposal.candidate}")
     if isinstance(audited, Wait):

@@ -6,10 +6,11 @@ from dogma.ledger.ancestry import descends_from
 from dogma.ledger.effects import is_comparable
 from dogma.ledger.events import Assessment, Evidence, Judged
 from dogma.ledger.view import LedgerView
-from dogma.rules import gates, objective, promotion, statistics
+from dogma.rules import gates, noise, objective, promotion
 from dogma.rules.archive import Cell
 from dogma.rules.diagnosis import diagnose
 from dogma.rules.gates import GateInput, Incumbent
+from dogma.rules.lineage import Proposal
 from dogma.rules.policy import Policy
 from dogma.rules.versions import CURRENT, Rules
 from dogma_protocol.messages import AuditResult, ChallengeResult, TrainResult
@@ -61,11 +62,15 @@ def assess(
     elif live:
         waiver = f"{live.candidate} has no sound score under this policy"
         case = replace(
-            case, live_checkpoint=live.checkpoint, incumbent=_incumbent(view, result), waiver=waiver
+            case,
+            live_checkpoint=live.checkpoint,
+            incumbent=_incumbent(view, proposal, evidence),
+            waiver=waiver,
         )
     findings = gates.judge(case, rules.gates)
     value, faults = objective.objective(contract, result), objective.probe_faults(contract, result)
-    interval = case.incumbent.interval if case.incumbent else None
+    # One that some other gate stops could not have been promoted by luck, so it uses up no look.
+    is_look = rules.version > 1 and not gates.failures(findings, (*gates.SCIENCE_GATES, "probes"))
     return Assessment(
         rules=rules.version,
         proposal=proposed,
@@ -74,7 +79,8 @@ def assess(
         against=live.candidate if live and as_challenger else None,
         gates=findings,
         objective=None if value is None else float(value),
-        interval=None if isinstance(interval, str) else interval,
+        interval=case.incumbent.interval(contract) if case.incumbent else None,
+        look=case.incumbent.look if case.incumbent and is_look else None,
         metrics=objective.measured(contract, result),
         cell=Cell(
             branch=proposal.branch,
@@ -99,14 +105,38 @@ def _live_score(view: LedgerView) -> Assessment | None:
     return assessment if is_comparable(assessment) else None
 
 
-def _incumbent(view: LedgerView, challenger: ChallengeResult) -> Incumbent | None:
+def _incumbent(view: LedgerView, challenger: Proposal, evidence: Evidence) -> Incumbent | None:
     live, score, policy = view.state.live, _live_score(view), _policy(view)
     if live is None or score is None:
         return None
-    result = view.result(score.evidence.challenge.result, ChallengeResult)
+    ours, theirs = (
+        view.result(each.challenge.result, ChallengeResult) for each in (evidence, score.evidence)
+    )
     return Incumbent(
         candidate=live.model.candidate,
-        result=result,
+        result=theirs,
         best=objective.best_of(policy.contract, live.best.get(policy.digest, {}), score.metrics),
-        interval=statistics.paired_interval(policy.contract, challenger, result, live.model.candidate),
+        difference=noise.compare(policy.contract, ours, theirs),
+        look=_look(view, challenger, live.model.candidate),
+        is_staler=bool(policy.contract.margin)
+        and _is_fresher(view, challenger, view.proposal(score.proposal)),
+    )
+
+
+def _look(view: LedgerView, challenger: Proposal, live: str) -> int:
+    """A held candidate that faces the same model on the same data again takes no new one."""
+    hold = view.state.hold(challenger.candidate)
+    before = view.last_assessment(hold.model) if hold else None
+    if before and before.look and (before.against, before.policy) == (live, _policy(view).digest):
+        return before.look
+    return sum(looks.count for looks in view.state.looks[-1:]) + 1
+
+
+def _is_fresher(view: LedgerView, ours: Proposal, theirs: Proposal) -> bool:
+    """Whether it was trained on data that the other never saw, and not on an older version of the other's."""
+    if ours.data is None or ours.data in theirs.all_data:
+        return False
+    newest_first = (each.reference for each in view.versions(ours.corpus.partition(":")[0]))
+    return (
+        next((each for each in newest_first if each in (ours.corpus, theirs.corpus)), None) != theirs.corpus
     )

@@ -1,11 +1,18 @@
 """Keeps the ledger's policy the one that the LivePointer asks for."""
 
+import math
+from functools import cache, partial
+
+from dogma.api.workload import Workload
 from dogma.ledger.events import PolicySet
+from dogma.ledger.snapshot import Looks
 from dogma.ledger.view import LedgerView
 from dogma.loop.specs import Unusable
 from dogma.loop.step import DONE, Append, Situation, Step, Wait, stall, stall_on
 from dogma.rules import data
 from dogma.rules.policy import Policy, resolve
+from dogma.rules.versions import CURRENT
+from dogma_protocol import sketches
 from dogma_protocol.corpora import Registration
 
 
@@ -20,9 +27,11 @@ def adopt(now: Situation) -> Step:
         return stall("NoHeldOutData", f"{held_out.reference} {lack}")
     known = state.policy
     image_id = known.image_id if known and known.evaluator.image == pointer.program.image else None
-    policy = Policy(contract=contract, held_out=corpus.held_out, evaluator=pointer.program, image_id=image_id)
+    evaluator = pointer.program.concealed()
+    policy = Policy(contract=contract, held_out=corpus.held_out, evaluator=evaluator, image_id=image_id)
     changed = known is None or policy.digest != known.digest
-    if not changed and (held_out.reference, pointer.spec.approval) == (state.corpus, state.approval):
+    wanted = (held_out.reference, pointer.spec.approval, CURRENT.version, _is_open(pointer.spec.evaluator))
+    if not changed and wanted == (state.corpus, state.approval, state.rules, state.is_open):
         return DONE
     # An approval may name a revision. Whenever one could be on its way, a new policy is a new revision.
     is_asked = request is not None and (request.action, request.revision) == ("approve", state.revision)
@@ -31,8 +40,12 @@ def adopt(now: Situation) -> Step:
             policy=policy,
             corpus=held_out.reference,
             approval=pointer.spec.approval,
-            rechallenge=changed,
+            # Scores from before the evaluator was known to be open have nothing to vouch for their yardstick.
+            rechallenge=changed or wanted[-1] > state.is_open,
             voids_approvals=changed and known is not None and (bool(state.held) or is_asked),
+            rules=CURRENT.version,
+            looks=_looks_at(now.view, corpus.held_out),
+            is_open=wanted[-1],
         )
     )
 
@@ -50,8 +63,37 @@ def check_image(now: Situation, image_id: str | None) -> Step:
             approval=state.approval,
             rechallenge=not image_id or known.image_id is not None,
             voids_approvals=bool(state.held) and policy.digest != known.digest,
+            rules=state.rules,
+            looks=state.looks[-1].count,
+            is_open=state.is_open,
         )
     )
+
+
+def _is_open(evaluator: Workload) -> bool:
+    """Only the built-in evaluator is known to read nothing else. Any other may, if only over the network."""
+    secrets = [variable.value_from.secret_key_ref for variable in evaluator.env if variable.value_from]
+    return not evaluator.is_built_in or any(
+        [*secrets, *(each.config_map is None for each in evaluator.volumes)]
+    )
+
+
+def _looks_at(view: LedgerView, held_out: str) -> int:
+    """They follow the content: a split inherits the looks at an earlier one, in the share that it repeats it."""
+    state, earlier = view.state, view.state.looks
+    if state.policy and not earlier:  # Release 0.1.0 counted none. A round made two entries.
+        earlier = [Looks(held_out=state.policy.held_out, count=(view.head.number - state.epoch) // 2)]
+    sketch = cache(partial(sketches.of_test_split, view.store))
+    shares = (
+        (
+            looks,
+            1
+            if looks.held_out == held_out
+            else sketches.share_seen(sketch(held_out), sketch(looks.held_out)),
+        )
+        for looks in earlier
+    )
+    return max((math.ceil(looks.count * share) for looks, share in shares), default=0)
 
 
 def registered(view: LedgerView, reference: str) -> Registration | Wait:

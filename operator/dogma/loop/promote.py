@@ -13,6 +13,7 @@ from dogma_protocol import jobs, trees
 from dogma_protocol.errors import CorruptError
 
 MAX_HELD = 8
+_CHECKED_REJECTION = 3
 # Beyond this a checkpoint's files are only looked for, since a rollback must not wait for a long download.
 _HASHED_BYTES = 256 << 20
 
@@ -20,18 +21,20 @@ _HASHED_BYTES = 256 << 20
 def conclude(now: Situation, claimed: RoundInFlight, evidence: Evidence) -> Step:
     branch = now.view.proposal(claimed.entry).branch
     rivals = [e for e in now.state.archive if e.cell.branch == branch and e.candidate != claimed.candidate]
-    return (
-        archive.rescore(now, [now.state.live_model], retry_before=claimed.entry)
-        or archive.rescore(now, rivals)
-        or Append(judge.verdict(now.view, claimed.entry, evidence))
-    )
+    if step := archive.rescore(now, [now.state.live_model], claimed.entry) or archive.rescore(now, rivals):
+        return step
+    verdict = judge.verdict(now.view, claimed.entry, evidence)
+    # A yardstick that has become harsher shows only as rejections, so those are checked now and then too.
+    rejections = now.state.counts(claimed.cycle or "").rejections_in_a_row + 1
+    is_doubted = verdict.phase != "Rejected" or rejections % _CHECKED_REJECTION == 0
+    return (archive.confirm_yardstick(now, claimed, evidence) if is_doubted else DONE) or Append(verdict)
 
 
 def reviews(now: Situation) -> Iterator[tuple[str, Callable[[], Step]]]:
     """A step for each held candidate. Best first, so that a release promotes the best and the others face it."""
     state = now.state
     held = ranked(hold.model for hold in state.held)
-    if all(map(state.is_current, [state.live_model, *held])):
+    if now.can_judge and all(map(state.is_current, [state.live_model, *held])):
         for model in held:
             if (hold := state.hold(model.candidate)) and hold.circumstances != state.circumstances:
                 yield model.candidate, partial(judge_again, now, hold)

@@ -91,6 +91,10 @@ def for_applied(now: Situation, name: str, applied: Applied[CandidateSpec]) -> P
     view, spec = now.view, applied.spec
     if isinstance(corpus := _vetted(now, spec.data), Wait):
         return corpus
+    if spec.trainer.is_concealed:
+        return stall(
+            "InvalidSpec", "spec.trainer.env: holds the digests that the ledger keeps. Give the values."
+        )
     if spec.parent is None:
         return Proposed(proposal=_root(spec, applied.program, corpus, name))
     if isinstance(parent := parents.named(now, spec.parent), Wait):
@@ -167,7 +171,7 @@ def _root(recipe: Recipe, trainer: Program, corpus: Registration, name: str) -> 
         hyperparameters=hyperparameters,
         budget=recipe.completed("budget", recipe.budget),
         seed=recipe.seed,
-        trainer=recipe.trainer,
+        trainer=recipe.trainer.concealed(),
         mutation=Mutation(kind="root"),
         declared=Declared(hyperparameters=hyperparameters, trainer=trainer.identity()),
         why="A user applied it.",

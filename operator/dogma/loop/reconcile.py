@@ -16,6 +16,7 @@ from dogma.loop.decide import Decision, decide
 from dogma.loop.runner import Exited, Failure, Observation, Runner, Running, Success, Task, Waiting
 from dogma.loop.specs import Specs
 from dogma.loop.step import Append, Situation, Wait
+from dogma.rules.versions import CURRENT
 from dogma_protocol import blobs, jobs
 from dogma_protocol.errors import DogmaError, StoreError
 
@@ -61,7 +62,7 @@ class Reconciler:
             self.ledger.publish(view.head)
         for task in decision.wanted.values():
             # Only on the observation that also found no manifest: a Job that went since may have succeeded.
-            if seen[task.id] is _NOT_STARTED:
+            if seen[task.id] is _NOT_STARTED and not task.workload.is_concealed:
                 blobs.put(self.ledger.store, task.job.to_bytes())
                 self._runner.ensure(task)
         self._runner.cancel_others(decision.wanted.keys())
@@ -106,7 +107,7 @@ def carry_out(ledger: Ledger, request: Request, clock: Clock = utc_now) -> None:
         except StoreError as error:
             remedy = " The request is recorded, but consumers learn of it only from the next `dogma run`."
             raise StoreError(f"{error}{remedy * bool(carried)}") from error
-        now = Situation(view, clock(), can_judge=True)
+        now = Situation(view, clock(), can_judge=view.state.rules == CURRENT.version)
         steps = (step() for _, step in promote.reviews(now)) if carried else [requests.act(now, request)]
         step = next((each for each in steps if isinstance(each, Append) or not carried), None)
         if isinstance(step, Wait):

@@ -120,11 +120,12 @@ def _approve(now: Situation, request: Request) -> Step:
     if state.pinned:
         return stall("Pinned", "A rollback pins the live model. Release it, then approve.")
     if not now.can_judge:
-        return Wait("PointerStalled", "The approval waits for the LivePointer to be mended.")
-    if not (state.is_current(hold.model) and state.is_current(state.live_model)):
-        message = (
-            f"The policy has changed, so {request.model} and the live model must be challenged again first."
+        return Wait(
+            "PointerStalled",
+            "No approval acts until `dogma run` or the operator has accepted the LivePointer.",
         )
+    if not (state.is_current(hold.model) and state.is_current(state.live_model)):
+        message = f"{request.model} and the live model must be challenged again first, by `dogma run` or the operator."
         return Wait("Rescoring", message)
     return promote.judge_again(now, hold, approved=True)
 

@@ -25,17 +25,20 @@ class ScoredModel(Record):
     cell: Cell
     entry: int  # Its latest judgement.
     policy: Digest  # What that judgement was made under.
+    rules: int = 1
     objective: float | None = None
     valid: bool  # The first four gates are green and its metrics are finite.
 
 
-def admit(archive: list[ScoredModel], model: ScoredModel) -> list[ScoredModel]:
+def admit(archive: list[ScoredModel], model: ScoredModel, comparable_since: int = 0) -> list[ScoredModel]:
     """Places a model that has just been judged. On a tie the older elite stays."""
     others = [elite for elite in archive if elite.candidate != model.candidate]
     if not model.valid:
         return others
     # An elite from another policy is not ranked until it has been challenged again, so both stay for now.
-    rivals = [elite for elite in others if (elite.cell, elite.policy) == (model.cell, model.policy)]
+    rivals = [
+        e for e in others if (e.cell, e.policy) == (model.cell, model.policy) and e.entry >= comparable_since
+    ]
     winner = best([*rivals, model])
     kept = [elite for elite in [*others, model] if elite is winner or elite not in [*rivals, model]]
     if len(kept) > MAX_ELITES:

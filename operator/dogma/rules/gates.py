@@ -9,7 +9,8 @@ from typing import Any
 from dogma.api.rounds import Gate, Interval
 from dogma.rules import data
 from dogma.rules.lineage import Proposal
-from dogma.rules.objective import by_kind, cost, measured, objective, probe_faults
+from dogma.rules.noise import DEFAULT_CONFIDENCE, Difference, Unmeasured, Unusable, confidence_at, interval_of
+from dogma.rules.objective import by_kind, cost, measured, names, objective, probe_faults
 from dogma_protocol.contract import Contract, Metric
 from dogma_protocol.corpora import Corpus
 from dogma_protocol.messages import AuditResult, ChallengeResult, TrainResult
@@ -33,7 +34,13 @@ class Incumbent:
     candidate: str
     result: ChallengeResult
     best: Mapping[str, float]
-    interval: Interval | str  # The challenger's difference from it, or why that cannot be told.
+    difference: Difference | Unmeasured | Unusable  # The challenger's J minus its own.
+    look: int  # Which look at this test split the comparison is.
+    is_staler: bool  # Whether the challenger was trained on fresher data.
+
+    def interval(self, contract: Contract) -> Interval | None:
+        level = confidence_at(self.look, contract.confidence or DEFAULT_CONFIDENCE)
+        return interval_of(self.difference, self.candidate, level)
 
 
 @dataclass(frozen=True)
@@ -140,7 +147,12 @@ def _overlap(case: GateInput) -> GateResult:
             return False, f"{name} {fault}"
     audit = case.audits[case.proposal.data]
     corpora = "1 corpus" if len(digests) == 1 else f"{len(digests)} corpora"
-    return True, f"{audit.detector} v{audit.version} found 0 overlaps in {corpora}; allows 0{_caveat(case)}"
+    opaque = max(each.whole_files + each.whole_training_files for each in case.audits.values())
+    whole = f"; {opaque} file(s) have no records to read, and were compared only as whole files" * bool(
+        opaque
+    )
+    found = f"{audit.detector} v{audit.version} found 0 overlaps in {corpora}; allows 0"
+    return True, f"{found}{whole}{_caveat(case)}"
 
 
 def _probes(case: GateInput) -> GateResult:
@@ -155,19 +167,28 @@ def _probes(case: GateInput) -> GateResult:
 
 def _metrics(case: GateInput) -> GateResult:
     values = measured(case.contract, case.result)
-    faults, readings = [], []
+    checks: list[GateResult] = []
     for metric in case.contract.metrics:
-        if metric.name not in values:
-            faults.append(_why_unusable(metric, case.result))
-        elif case.incumbent is None:
-            readings.append(f"{metric.name} {values[metric.name]:.6g}")
-        else:
+        if (value := values.get(metric.name)) is None:
+            checks.append((False, _why_unusable(metric, case.result)))
+        elif metric.at_least is not None and value < metric.at_least:
+            checks.append((False, f"{metric.name} {value:.6g} must be at least {metric.at_least:g}"))
+        elif metric.at_most is not None and value > metric.at_most:
+            checks.append((False, f"{metric.name} {value:.6g} must be at most {metric.at_most:g}"))
+        elif case.incumbent:
             best = case.incumbent.best[metric.name]
-            within, reading = _within(
-                metric, metric.name, values[metric.name], best, metric.regression_budget
-            )
-            (readings if within else faults).append(reading)
-    return _unless(faults, "; ".join(readings if case.incumbent else [*readings, _waived(case)]))
+            checks.append(_within(metric, metric.name, value, best, metric.regression_budget))
+        elif case.result.baselines.get(metric.name) is None:
+            checks.append((True, f"{metric.name} {value:.6g}"))
+    if case.incumbent is None:
+        for name, metric in names(case.contract):
+            if name in values and (bar := case.result.baselines.get(name)) is not None:
+                is_better = cost(metric, values[name]) < cost(metric, bar)
+                checks.append(
+                    (is_better, f"{name} {values[name]:.6g}, to beat a trivial baseline's {bar:.6g}")
+                )
+        checks.append((True, _waived(case)))
+    return _unless([said for passed, said in checks if not passed], "; ".join(said for _, said in checks))
 
 
 def _regressions(case: GateInput) -> GateResult:
@@ -207,19 +228,32 @@ def _objective(case: GateInput) -> GateResult:
         return False, "J cannot be computed without every metric"
     if case.incumbent is None:
         return True, f"J {float(mine):.6g}; {_waived(case)}"
-    live, margin = objective(case.contract, case.incumbent.result), case.contract.min_improvement
-    if live is None:
+    contract, incumbent = case.contract, case.incumbent
+    if (live := objective(contract, incumbent.result)) is None:
         return False, "the live model's J cannot be computed"
-    passed = mine < live and live - mine >= exact(margin)
-    message = f"J {float(mine):.7g}; must be below {float(live):.7g} ({case.incumbent.candidate})"
-    message += f" by at least {margin:g}" if margin else ""
-    if not case.contract.confidence:
-        return passed, message
-    if isinstance(interval := case.incumbent.interval, str):
-        return False, f"{message}, with an interval that excludes zero, but {interval}"
+    margin, least = (contract.margin or 0) * incumbent.is_staler, exact(contract.min_improvement)
+    message = f"J {float(mine):.7g}; must be below {float(live):.7g} ({incumbent.candidate})"
+    if margin:
+        passed, message = (
+            mine < live + exact(margin),
+            f"{message} plus the margin of {margin:g} for fresher data",
+        )
+    else:
+        passed, message = (
+            mine < live and live - mine >= least,
+            message + f" by at least {float(least):g}" * bool(least),
+        )
+    if contract.plain_rule:
+        return passed, f"{message}; the contract asks for no allowance for noise"
+    if isinstance(difference := incumbent.difference, Unmeasured) and not contract.confidence:
+        return passed, f"{message}; noise was not measured, since {difference.reason}"
+    if not isinstance(difference, Difference):
+        return False, f"{message} beyond the noise, but {difference.reason}"
+    interval = incumbent.interval(contract)
+    assert interval
     return (
-        passed and interval.high < 0,
-        f"{message}, with an interval that excludes zero: {interval.describe()}",
+        passed and interval.high < margin,
+        f"{message} beyond the noise: at look {incumbent.look}, {interval.span()}",
     )
 
 
@@ -248,11 +282,15 @@ def _waived(case: GateInput) -> str:
 
 
 def _within(metric: Metric, name: str, value: float, best: float, budget: float) -> GateResult:
-    ceiling = cost(metric, best) + abs(exact(best)) * exact(budget)
+    relative, absolute = abs(exact(best)) * exact(budget), exact(metric.absolute_regression_budget or 0)
+    ceiling = cost(metric, best) + max(relative, absolute)
     limit = float(ceiling if metric.better == "lower" else -ceiling)
-    return cost(
-        metric, value
-    ) <= ceiling, f"{name} {value:.6g}, limit {limit:.6g} ({budget * 100:g}% from {best:.6g})"
+    allowed = f"{float(absolute):g}" if absolute > relative else f"{budget * 100:g}%"
+    is_within = cost(metric, value) <= ceiling
+    remedy = "; no share of 0 is anything, so give it an absoluteRegressionBudget" * (
+        not (is_within or best or absolute)
+    )
+    return is_within, f"{name} {value:.6g}, limit {limit:.6g} ({allowed} from {best:.6g}){remedy}"
 
 
 def _why_unusable(metric: Metric, result: ChallengeResult) -> str:

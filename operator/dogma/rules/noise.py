@@ -13,6 +13,7 @@ from itertools import accumulate, pairwise
 from statistics import NormalDist
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from dogma.api.rounds import Interval
 from dogma.rules.objective import cost, objective
 from dogma_protocol.contract import Contract, Metric
 from dogma_protocol.messages import ChallengeResult
@@ -125,6 +126,15 @@ def compare(
         most=_rounded(max(value, math.fsum([*shown, *(max(change, 0) for change in unproven)]))),
         unmeasured=tuple(metric.name for metric in unmeasured),
     )
+
+
+def interval_of(
+    difference: Difference | Unmeasured | Unusable, against: str, confidence: float = DEFAULT_CONFIDENCE
+) -> Interval | None:
+    if not isinstance(difference, Difference):
+        return None
+    low, high = difference.interval(confidence)
+    return Interval(against=against, difference=difference.value, low=low, high=high, confidence=confidence)
 
 
 class _BrokenError(Exception):

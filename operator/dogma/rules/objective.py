@@ -35,7 +35,7 @@ def measured(contract: Contract, result: ChallengeResult) -> dict[str, float]:
     """The contract's metrics, overall and by kind, that were reported with a possible value."""
     return {
         name: value
-        for name, metric in _names(contract)
+        for name, metric in names(contract)
         if (value := result.metrics.get(name)) is not None
         and (metric.min is None or value >= metric.min)
         and (metric.max is None or value <= metric.max)
@@ -45,7 +45,7 @@ def measured(contract: Contract, result: ChallengeResult) -> dict[str, float]:
 def best_of(contract: Contract, *readings: Mapping[str, float]) -> dict[str, float]:
     return {
         name: (min if metric.better == "lower" else max)(values)
-        for name, metric in _names(contract)
+        for name, metric in names(contract)
         if (values := [reading[name] for reading in readings if name in reading])
     }
 
@@ -67,5 +67,5 @@ def probe_faults(contract: Contract, result: ChallengeResult) -> dict[str, str]:
     return faults
 
 
-def _names(contract: Contract) -> list[tuple[str, Metric]]:
+def names(contract: Contract) -> list[tuple[str, Metric]]:
     return [*((metric.name, metric) for metric in contract.metrics), *by_kind(contract)]

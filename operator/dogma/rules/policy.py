@@ -2,9 +2,9 @@
 
 from functools import cached_property
 
-from dogma.api.pointer import ContractSpec
+from dogma.api.pointer import ContractSpec, MetricSpec
 from dogma.api.workload import Variable
-from dogma_protocol.contract import BUILT_IN_CONTRACTS, Contract
+from dogma_protocol.contract import BUILT_IN_CONTRACTS, Contract, Metric
 from dogma_protocol.records import Digest, Record, short
 
 
@@ -15,6 +15,9 @@ class Program(Record):
     command: list[str] = []
     env: list[Variable] = []
     files: Digest | None = None  # The scripts or ConfigMaps that it names.
+
+    def concealed(self) -> "Program":
+        return self.replace(env=[variable.concealed() for variable in self.env])
 
 
 class Policy(Record):
@@ -41,9 +44,20 @@ def resolve(spec: ContractSpec) -> Contract:
     prompts = {probe.name: probe.prompt for probe in base.probes}
     # Restating a list must not drop what made its members safe: a perplexity's floor, a probe's prompt.
     return contract.replace(
-        metrics=[
-            metric.replace(min=1.0) if metric.min is None and metric.is_perplexity else metric
-            for metric in contract.metrics
-        ],
+        metrics=list(map(_resolved, spec.metrics)) if spec.metrics else base.metrics,
         probes=[probe.replace(prompt=probe.prompt or prompts.get(probe.name)) for probe in contract.probes],
+        plain_rule=spec.confidence == 0 or None,
     )
+
+
+def _resolved(spec: MetricSpec) -> Metric:
+    metric = Metric(**dict(spec) | {"better": spec.better or "lower"})
+    if metric.min is None and metric.is_perplexity:
+        metric = metric.replace(min=1.0)
+    # Short of a natural end of its scale, a bound on the bad side is meant as a bar. Were a live model that
+    # drifts past it taken for a fault of the evaluator, nothing could be compared with it, or replace it.
+    if metric.better == "higher" and metric.at_least is None and (metric.min or 0) > 0:
+        return metric.replace(min=0.0, at_least=metric.min)
+    if metric.better == "lower" and metric.at_most is None and metric.max not in (None, 1, 100):
+        return metric.replace(max=None, at_most=metric.max)
+    return metric

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dogma.api.rounds import Interval
 from dogma.ledger.events import Assessment, Judged
 from dogma.ledger.view import LedgerView
-from dogma.rules import statistics
+from dogma.rules import noise
 from dogma.rules.diagnosis import Diagnosis
 from dogma.search import observe
 from dogma_protocol.errors import CorruptError
@@ -32,5 +32,4 @@ def effect(view: LedgerView, mutant: Assessment) -> Interval | None:
     if policy is None or theirs.policy != mutant.policy:
         return None
     ours, others = (view.result(each.evidence.challenge.result, ChallengeResult) for each in (mutant, theirs))
-    found = statistics.paired_interval(policy.contract, ours, others, against=control.proposal.candidate)
-    return found if isinstance(found, Interval) else None
+    return noise.interval_of(noise.compare(policy.contract, ours, others), control.proposal.candidate)

@@ -11,6 +11,7 @@ from dogma.status.candidate import rounds_in_flight
 from dogma.status.conditions import MAX_MESSAGE, condition, flag
 
 STAGNANT_AFTER_REJECTIONS = 10
+_MOST_REPEATS = 4
 _LANGUAGE_PROBES = {"readable-explanation", "self-critique"}
 _AT_BOUNDS = Wait(
     "AtBounds", "No scalar can change within its bounds, so rounds only train on. Widen `mutations`."
@@ -72,6 +73,15 @@ def warning(now: Situation, spec: CycleSpec) -> Wait | None:
             "NoTextForProbes",
             f"{spec.data} has no text, but {contract.name} has language probes ({', '.join(probes)}) that a model "
             "of DNA alone will not pass. Add a text source, or name a contract of your own without them.",
+        )
+    drawn = spec.completed("budget", spec.budget)["bytes"] if spec.trainer.is_built_in else 0
+    if repeated := [
+        f"{name} {n:.0f} times" for name, n in corpus.repeats(drawn).items() if n > _MOST_REPEATS
+    ]:
+        return Wait(
+            "SourceRepeats",
+            f"Each round goes through {', '.join(repeated[:5])}, which invites learning by heart. "
+            "Add data to that source, or lower its weight.",
         )
     return None
 

@@ -78,7 +78,10 @@ def _doubt(view: LedgerView) -> Wait | None:
     if (model := view.state.live_model) is None:
         return None
     if not view.state.is_current(model):
-        return Wait("Rescoring", f"{model.candidate} has not been challenged under the new policy yet.")
+        return Wait(
+            "Rescoring",
+            f"{model.candidate} awaits a new challenge, since the policy or the evaluator changed.",
+        )
     judgement = view.judgement(model)
     if judgement.assessment is None:
         return Wait("NotScored", f"{model.candidate} could not be scored. {judgement.message}")

@@ -10,14 +10,14 @@ from dogma.ledger.events import Assessment, Judged, PolicySet, SealedRead
 from dogma.ledger.view import LedgerView
 from dogma.loop.reconcile import Clock, utc_now
 from dogma.loop.runner import Task
-from dogma.rules.policy import Policy, Program
-from dogma_protocol import blobs, trees
+from dogma.rules.policy import Program
+from dogma_protocol import blobs, sketches
 from dogma_protocol.contract import RECURSIVE_V2
 from dogma_protocol.errors import BadInputError, DogmaError
 from dogma_protocol.jobs import Manifest
 from dogma_protocol.messages import AuditResult
-from dogma_protocol.trees import File
 
+_MOSTLY = 0.5
 _HELD_OUT_FOLDERS = ("heldout/validation", "heldout/test")
 
 
@@ -25,7 +25,7 @@ _HELD_OUT_FOLDERS = ("heldout/validation", "heldout/test")
 class Exposure:
     """How much today's held-out data has been leant on."""
 
-    decisions: int  # Candidates that were judged on its test split.
+    decisions: int  # Candidates that were judged on its test split, or on most of it.
     sealed_reads: int
 
 
@@ -41,9 +41,11 @@ def exposure(view: LedgerView, events: Iterable[DatedEvent]) -> Exposure:
     if policy is None:
         return Exposure(0, 0)
     sealed, judged, reads = split_of(view), set(), 0
-    todays, is_todays = _test_files(view, policy), False
+    todays, is_todays = sketches.of_test_split(view.store, policy.held_out), False
     for event in (dated.event for dated in events):
-        is_todays = _test_files(view, event.policy) == todays if isinstance(event, PolicySet) else is_todays
+        if isinstance(event, PolicySet):
+            then = sketches.of_test_split(view.store, event.policy.held_out)
+            is_todays = sketches.share_seen(todays, then) >= _MOSTLY
         if isinstance(event, Judged) and is_todays:
             judged.add(event.candidate)
         reads += isinstance(event, SealedRead) and event.split == sealed
@@ -111,16 +113,10 @@ def _require_unseen(candidate: str, audit: AuditResult) -> None:
         )
 
 
-def _test_files(view: LedgerView, policy: Policy) -> dict[str, File]:
-    """Not the whole held-out tree, which also changes with validation data, tasks and cases."""
-    files = trees.load(view.store, policy.held_out).files
-    return {path: file for path, file in files.items() if path.startswith("test/")}
-
-
 def _difference(judge: Program, offered: Program) -> str | None:
     if judge.command != offered.command:
         return "command differs"
-    if judge.env != offered.env:
+    if judge.concealed().env != offered.concealed().env:
         return "env differs"
     # Only a laptop's scripts can be compared here: an image's files are not on this machine.
     if judge.command and not judge.image and judge.files != offered.files:

@@ -12,6 +12,7 @@ from dogma.ledger.events import (
     Event,
     JobResult,
     Judged,
+    PolicySet,
     Released,
     Rescored,
     Retired,
@@ -83,6 +84,8 @@ class _Verifier:
 
     def check(self, view: LedgerView, event: Event) -> None:
         lifecycle.require_allowed(view.state, event)
+        if isinstance(event, PolicySet):
+            _require(event.rules >= view.state.rules, "it goes back to older rules")
         if isinstance(event, Released):
             _require(view.state.pinned, "nothing was pinned")
         if isinstance(event, RolledBack):
@@ -99,7 +102,7 @@ class _Verifier:
             raise CorruptError("it was judged under another policy than the pointer's")
         if (rules := released.BY_VERSION.get(recorded.rules)) is None:
             raise CorruptError("it was judged under the rules of a newer release. Upgrade dogma.")
-        _require(rules.version >= view.state.rules, "it was judged under older rules than an earlier verdict")
+        _require(rules.version == view.state.rules, "it was judged under other rules than the pointer's")
         self._check_evidence(view, policy, recorded)
         if isinstance(event, Judged):
             _require(view.state.is_current(view.state.live_model), "the live model's score was stale")
@@ -192,7 +195,7 @@ class _Verifier:
         return True
 
 
-_FINDINGS = ("failed_gates", "objective", "metrics", "cell", "against")
+_FINDINGS = ("failed_gates", "objective", "metrics", "cell", "against", "look")
 
 
 def _require(holds: bool, problem: str) -> None:

@@ -9,7 +9,17 @@ from rich.text import Text
 
 from dogma.cli.views import pointers as views
 from dogma.cli.views.terminal import notice, print_result, progress_bars, text
-from dogma.ledger.events import Closed, Event, Judged, PolicySet, Proposed, Released, Rescored, RolledBack
+from dogma.ledger.events import (
+    Beside,
+    Closed,
+    Event,
+    Judged,
+    PolicySet,
+    Proposed,
+    Released,
+    Rescored,
+    RolledBack,
+)
 from dogma.loop.decide import Decision
 from dogma.loop.runner import Running
 from dogma.loop.specs import Applied
@@ -94,12 +104,17 @@ def _describe(decision: Decision, event: Event) -> list[RenderableType]:
         case Closed():
             return [_outcome(event, f"{event.reason}: {event.message}")]
         case Rescored(assessment=None):
-            return [
-                text(f"{event.candidate} could not be scored under the new policy. {event.message}", "yellow")
-            ]
+            return [text(f"{event.candidate} could not be scored again. {event.message}", "yellow")]
+        case Rescored(has_drifted=False, beside=Beside()):
+            return [text(f"  {event.candidate} was scored again beside it, and scores as before.", "dim")]
+        case Rescored(has_drifted=True):
+            drift = (
+                "no longer scores as it did, so the evaluator has changed. Every model is challenged again."
+            )
+            return [text(f"  {event.candidate} {drift}", "yellow")]
         case Rescored():
             value = views.objective(event.assessment.objective if event.assessment else None)
-            return [text(f"{event.candidate} was challenged again under the new policy: J {value}.")]
+            return [text(f"{event.candidate} was scored again: J {value}.")]
         case RolledBack() | Released():
             return [
                 text(

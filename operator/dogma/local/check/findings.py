@@ -11,8 +11,9 @@ from dataclasses import replace
 from types import UnionType
 from typing import Any, Literal, get_args, get_origin
 
-from dogma.rules import gates, objective, statistics
+from dogma.rules import gates, noise, objective
 from dogma.rules.gates import GateInput
+from dogma_protocol.contract import Contract
 from dogma_protocol.documents import FieldPath, dotted
 from dogma_protocol.messages import ChallengeResult, Report
 from dogma_protocol.records import Record
@@ -24,6 +25,7 @@ _NEAR_MISS = 0.75
 # Sums in another order differ by less, and no gate can be meant to turn on so little.
 _ROUNDING = 1e-6
 _SHOWN = 5
+_MEASURE_NOISE = "Report `scores: {metric: [one number for each example]}`, always in the same order."
 
 # By a phrase of the gate's or the runner's own message. The first that matches applies.
 _REMEDIES = {
@@ -81,8 +83,8 @@ def of_challenge(case: GateInput, written: Any, earlier: ChallengeResult) -> Ite
         yield Finding(subject="evaluator", problem=problem, remedy=remedy)
 
 
-def of_repetition(first: ChallengeResult, second: ChallengeResult) -> Iterator[Finding]:
-    ours, theirs = _readings(first), _readings(second)
+def of_repetition(contract: Contract, first: ChallengeResult, second: ChallengeResult) -> Iterator[Finding]:
+    ours, theirs = _readings(contract, first), _readings(contract, second)
     changes = [
         f"{name} was {ours.get(name, 'absent')}, then {theirs.get(name, 'absent')}"
         for name in ours | theirs
@@ -120,8 +122,10 @@ def _misspelt(subject: Subject, written: Any, annotation: Any, path: FieldPath) 
 def _metrics(case: GateInput, written: Any) -> Iterator[tuple[str, str]]:
     names = [metric.name for metric in case.contract.metrics]
     for metric in case.contract.metrics:
-        alone = case.contract.replace(metrics=[metric])
-        passed, problem = gates.GATES["metrics"](replace(case, contract=alone))
+        # A floor or a baseline that a short training misses is no fault of the evaluator.
+        alone = case.contract.replace(metrics=[metric.replace(at_least=None, at_most=None)])
+        weak = case.result.replace(baselines={})
+        passed, problem = gates.GATES["metrics"](replace(case, contract=alone, result=weak))
         if passed:
             continue
         if metric.name not in case.result.metrics:
@@ -154,14 +158,24 @@ def _resources(case: GateInput) -> Iterator[tuple[str, str]]:
 
 
 def _blocks(case: GateInput, earlier: ChallengeResult) -> Iterator[tuple[str, str]]:
-    scored = all(objective.objective(case.contract, result) is not None for result in (case.result, earlier))
-    if case.contract.confidence and scored:
-        interval = statistics.paired_interval(case.contract, case.result, earlier, against="")
-        if isinstance(interval, str):
-            yield (
-                f"the contract asks for `confidence`, but {interval}",
-                "Report `blocks: {metric: {totals, sizes}}` in one fixed order, or take `confidence` out.",
-            )
+    if case.contract.plain_rule or any(
+        objective.objective(case.contract, r) is None for r in (case.result, earlier)
+    ):
+        return
+    found = noise.compare(case.contract, case.result, earlier)
+    if isinstance(found, noise.Unusable):
+        yield f"no gain could be told from noise: {found.reason}", ""
+    elif isinstance(found, noise.Unmeasured) and case.contract.confidence:
+        yield (
+            f"the contract asks for `confidence`, but {found.reason}",
+            f"{_MEASURE_NOISE} Or take `confidence` out.",
+        )
+
+
+def notes_on(contract: Contract, result: ChallengeResult) -> Iterator[str]:
+    is_optional = not (contract.plain_rule or contract.confidence)
+    if is_optional and isinstance(found := noise.compare(contract, result, result), noise.Unmeasured):
+        yield f"Noise was not measured, since {found.reason}, so any lower J wins, even by luck. {_MEASURE_NOISE}"
 
 
 def _name_it(name: str, section: str, spare: Iterable[str]) -> str:
@@ -172,16 +186,23 @@ def _name_it(name: str, section: str, spare: Iterable[str]) -> str:
     return f"Report it by this name{has} under `{section}`, or take it out of the contract."
 
 
-def _readings(result: ChallengeResult) -> dict[str, object]:
+def _readings(contract: Contract, result: ChallengeResult) -> dict[str, object]:
     """All that a verdict turns on, except `resources`, which vary by nature."""
+    read = [name for name, _ in objective.names(contract)]
     verdicts = {True: "passed", False: "failed"}
     return {
-        **result.metrics,
+        **{name: result.metrics[name] for name in read if name in result.metrics},
+        **{
+            f"score {n} of {name}": score
+            for name in read
+            for n, score in enumerate(result.scores.get(name, []))
+        },
         **{f"{probe.name} under seed {probe.seed}": verdicts[probe.passed] for probe in result.probes},
         **{f"the case {case.name}": verdicts[case.passed] for case in result.regressions},
         **{
             f"block {number} of {name}": total
             for name, blocks in result.blocks.items()
+            if name in read
             for number, total in enumerate(blocks.totals)
         },
         "attention": result.architecture and result.architecture.attention,

@@ -121,10 +121,15 @@ class Rehearsal:
 
     def _judge_twice(self, proposal: Proposal, trained: Training) -> ChallengeResult | None:
         result = self._first_judgement(proposal, trained)
+        self._outcome.notes += findings.notes_on(self._policy.contract, result) if result else ()
         if result and (
             again := self._challenge(proposal, trained, "evaluator, on the same checkpoint again")
         ):
-            self._add(findings.of_repetition(result, self._view.result(again.result, ChallengeResult)))
+            self._add(
+                findings.of_repetition(
+                    self._policy.contract, result, self._view.result(again.result, ChallengeResult)
+                )
+            )
         return result
 
     def _try_children(self, first: Proposal, trained: Training, result: ChallengeResult | None) -> None:
