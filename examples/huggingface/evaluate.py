@@ -11,7 +11,6 @@ from transformers import AutoModel, AutoTokenizer
 
 IN, OUT = Path(os.environ["DOGMA_IN"]), Path(os.environ["DOGMA_OUT"])
 LEAST_AGREEMENT = 0.8
-MOST_BLOCKS = 4096
 
 contract = json.loads((IN / "request.json").read_text())["contract"]
 tokenizer = AutoTokenizer.from_pretrained(IN / "checkpoint")
@@ -45,13 +44,12 @@ def with_typo(text: str, rng: random.Random) -> str:
     return text[:at] + text[at + 1 :]
 
 
-result: dict[str, Any] = {"metrics": {}, "blocks": {}, "regressions": [], "probes": []}
+result: dict[str, Any] = {"metrics": {}, "scores": {}, "regressions": [], "probes": []}
 for split, tickets in splits.items():
     routed = route([ticket["text"] for ticket in tickets])
     right = [team == ticket["team"] for team, ticket in zip(routed, tickets, strict=True)]
     result["metrics"][f"{split}Accuracy"] = sum(right) / len(right)
-    blocks = [right[first::MOST_BLOCKS] for first in range(min(len(right), MOST_BLOCKS))]
-    result["blocks"][f"{split}Accuracy"] = {"totals": list(map(sum, blocks)), "sizes": list(map(len, blocks))}
+    result["scores"][f"{split}Accuracy"] = right
     result["regressions"] += [
         {"name": f"{split}-{number}", "passed": right[number], "critical": True}
         for number, ticket in enumerate(tickets)
