@@ -1,6 +1,7 @@
 """Jobs in the store: the plan that names one, and the manifest that alone means its success."""
 
 import json
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal, TypeVar
 
@@ -74,6 +75,12 @@ def snapshots_of(job_id: str) -> str:
 
 def log_key(job_id: str, attempt: str) -> str:
     return f"{folder_of(job_id)}logs/{attempt}.log"
+
+
+def logs(store: Store, job_id: str) -> Iterator[tuple[str, str]]:
+    """Of each attempt, by its name."""
+    for key in store.list(f"{folder_of(job_id)}logs/"):
+        yield key.rpartition("/")[2], store.get(key).decode(errors="replace")
 
 
 def commit(store: Store, job_id: str, manifest: Manifest) -> None:

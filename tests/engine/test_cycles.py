@@ -205,7 +205,7 @@ def test_starting_many_cycles_looks_at_each_job_once(world):
             Failure(reason, "For now.")
             for reason in ("TransferFailed", "InputDamaged", "Evicted", "PodFailed")
         ),
-        Failure("Crashed", "It exited with code 1.").with_log("OSError: [Errno 28] No space left on device"),
+        Failure("DiskFull", "For now."),
     ],
     ids=lambda fault: fault.reason,
 )

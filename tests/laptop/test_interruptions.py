@@ -93,7 +93,10 @@ def test_two_runs_at_once_do_each_job_once(laptop):
     laptop.write(pointer(), cycle(rounds=4, parallelism=2, trainer=toy("train", TOY_SECONDS=0.2)))
     runs = [laptop.start("run", "loop.yaml") for _ in range(2)]
     assert [(run.communicate(), run.returncode)[1] for run in runs] == [0, 0]
-    assert len(laptop.notes()) == len(set(laptop.notes())) == 16
+    trainings = [note for note in laptop.notes() if note.startswith("train")]
+    assert len(trainings) == len(set(trainings)) == 4
+    done = [path for path in laptop.stored() if path.name == "manifest.json"]
+    assert sum(note.startswith("ended") for note in laptop.notes()) == len(done)
 
 
 def test_a_full_disk_ends_the_run_with_the_cause_costs_no_round_and_the_next_run_goes_on(laptop):

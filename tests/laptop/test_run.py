@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.corpus import HELD_OUT_MARK
-from tests.support.resources import cycle, pointer, toy
+from tests.support.resources import TOY, cycle, pointer, toy
 
 
 def test_a_run_promotes_and_every_reader_agrees(laptop):
@@ -51,6 +51,9 @@ def test_the_three_requests(laptop):
     assert "no previous model" in laptop.dogma("rollback", "dna", exits=1).stderr
     laptop.dogma("approve", "dna", "evolve-1")
     assert "revision 0" in laptop.dogma("approve", "dna", "evolve-2", "--revision", "0", exits=1).stderr
+    # With nothing live then, nothing vouches that the two were measured alike.
+    assert "challenged again" in laptop.dogma("approve", "dna", "evolve-2", exits=1).stderr
+    laptop.run()
     laptop.dogma("approve", "dna", "evolve-2")
     assert "pinned" in laptop.dogma("rollback", "dna").stdout
     laptop.run(pointer(), cycle(rounds=3))
@@ -64,9 +67,15 @@ def test_the_three_requests(laptop):
 @pytest.mark.parametrize(
     ("trainer", "evaluator", "reason", "said"),
     [
-        (toy("train"), toy("judge", TOY="crash"), "Crashed", "exited with code 1. Its log ends:\njudge of"),
+        (toy("train"), toy("judge", TOY="crash"), "Crashed", "exited with code 1."),
         (toy("train"), toy("judge", TOY="silent"), "InvalidOutput", "result.json was not written"),
-        (toy("train"), {"command": ["no-such-judge"]}, "Crashed", "Cannot run no-such-judge"),
+        (toy("train"), {"command": ["no-such-judge"]}, "Crashed", "code 127"),
+        (
+            {"command": ["no-such-trainer"]},
+            toy("judge"),
+            "Crashed",
+            "Its log ends:\nCannot run no-such-trainer",
+        ),
         (toy("train", TOY="link"), toy("judge"), "InvalidOutput", "checkpoint/secret is a link"),
         (toy("train", TOY="hang") | {"timeout": "1s"}, toy("judge"), "TimedOut", "timeout, 1s"),
         ({"command": ["sh", "-c", "kill -9 $$"]}, toy("judge"), "Killed", "signal 9"),
@@ -121,11 +130,10 @@ def test_a_trainer_gets_neither_credentials_nor_held_out_bytes(laptop):
     assert json.loads(seen)["cwd"] == str(laptop.folder)
 
 
-def test_a_missing_parent_fails_rather_than_training_from_scratch(laptop):
+def test_a_missing_parent_stalls_rather_than_training_from_scratch(laptop):
     laptop.run(pointer(), cycle())
     next(path for path, data in laptop.stored().items() if data == b"900").unlink()
-    laptop.run(pointer(), cycle(rounds=2), exits=1)
-    assert laptop.json("explain", "evolve-2")["reason"] == "InputDamaged"
+    assert "stalled (InputDamaged)" in laptop.run(pointer(), cycle(rounds=2), exits=1).stderr
     assert "train evolve-2" not in laptop.notes()
     assert "is missing" in laptop.dogma("verify", "dna", exits=1).stdout
 
@@ -159,3 +167,48 @@ def test_the_same_loop_runs_on_s3(laptop, s3_server):
     laptop.write(pointer(), cycle(rounds=2))
     laptop.dogma("run", "corpus.yaml", "loop.yaml")
     assert laptop.json("verify", "dna")["promotions"] == 2
+
+
+def test_neither_an_evaluators_log_nor_a_key_reaches_the_ledger_or_a_report_and_the_owner_still_sees_the_cause(
+    laptop,
+):
+    def printing(role, words):
+        script = f"import os, sys; sys.exit({words!r} + os.environ['HF_TOKEN'])"
+        return toy(role, HF_TOKEN="hf_0123456789") | {"command": ["python", "-c", script]}
+
+    resources = [
+        pointer(evaluator=printing("judge", "HELDOUT")),
+        cycle(),
+        cycle("other", trainer=printing("train", "NaN ")),
+    ]
+    (laptop.folder / "judge.py").write_text(resources[0]["spec"]["evaluator"]["command"].pop())
+    resources[0]["spec"]["evaluator"]["command"] = ["python", "judge.py"]
+    assert "HELDOUT$HF_TOKEN" in laptop.run(*resources, exits=1).stdout
+    assert "NaN $HF_TOKEN" in laptop.json("explain", "other-1")["message"]
+    command = laptop.json("explain", "evolve-1")["message"].split("`")[1].split()
+    assert "HELDOUT" in laptop.dogma(*command[1:]).stdout
+    assert "HELDOUT" in laptop.dogma("logs", "evolve-1").stdout
+    laptop.dogma("report", "dna", ".dogma/report.html")
+    stored = laptop.stored()
+    assert not [path for path, data in stored.items() if b"hf_0123" in data]
+    assert [(p.parent.name, p.stat().st_mode & 0o077) for p in stored if b"HELDOUT" in stored[p]] == [
+        ("logs", 0)
+    ]
+
+
+def test_a_workload_that_meets_a_full_disk_costs_no_round(laptop):
+    full = {"command": ["python", "-c", "open('/dev/full', 'wb', 0).write(b'x')"]}
+    assert "stalled (DiskFull)" in laptop.run(pointer(evaluator=full), cycle(), exits=1).stderr
+    laptop.run(pointer(), cycle())
+    assert (laptop.phases(), laptop.notes().count("train evolve-1")) == (["Promoted"], 1)
+
+
+def test_editing_what_the_evaluator_inherits_does_not_let_a_worse_model_in(laptop):
+    kind = TOY.read_text().replace(
+        "level, passed = level +", "level, passed = float(os.environ.get('BIAS', 0)) + level +"
+    )
+    (laptop.folder / "toy.py").write_text(kind.replace("- 0.125", "+ 0.9"))
+    laptop.run(pointer(), cycle())
+    laptop.env["BIAS"] = "-1"
+    assert "the evaluator has changed" in laptop.run(pointer(), cycle(rounds=2)).stdout
+    assert laptop.phases() == ["Promoted", "Rejected"]

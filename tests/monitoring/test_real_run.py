@@ -49,7 +49,7 @@ def report_known_times(node):
 
 
 def play(dogma):
-    """Promoted, Failed, Promoted; Rejected after an interruption; Held."""
+    """Promoted, Failed, Promoted; Rejected after an interruption; Held. The live model is scored beside two of them."""
     judge = {"evaluator": toy("judge", inline=True) | {"gpus": GPUS["challenge"]}}
     trainer = toy("train", inline=True, TOY="crash", TOY_ROUNDS=2) | {"gpus": GPUS["train"]}
     dogma.cluster.apply(pointer(**judge), cycle(trainer=trainer, rounds=3))
@@ -98,7 +98,7 @@ def test_every_panel_is_right_with_one_operator_with_two_and_after_a_restart(dog
         lost = Between(INTERRUPTED_AFTER, INTERRUPTED_AFTER + time.time() - began + 1)
         hours = {stage: SECONDS[stage] * GPUS[stage] / 3600 for stage in SECONDS}
         lost_hours = [seconds * GPUS["train"] / 3600 for seconds in (lost.low, lost.high)]
-        others = 5 * hours["train"] + 4 * hours["challenge"]
+        others = 5 * hours["train"] + 6 * hours["challenge"]
         gates = ["architecture", "lineage", "realShare", "overlap", "probes", "metrics", "regressions"]
 
         def expected(state=1, objective=1124.84375, promoted=second):
@@ -123,7 +123,7 @@ def test_every_panel_is_right_with_one_operator_with_two_and_after_a_restart(dog
                     "challenge running": SECONDS["challenge"],
                 },
                 "GPU-hours": {
-                    "succeeded": approx(4 * hours["train"] + 4 * hours["challenge"]),
+                    "succeeded": approx(4 * hours["train"] + 6 * hours["challenge"]),
                     "failed": hours["train"],
                     "interrupted": Between(*lost_hours),
                 },

@@ -8,7 +8,9 @@ from tests.infrastructure.processes import free_ports
 from tests.support.node import now
 from tests.support.resources import cycle, eventually, pointer, toy
 
-IMPATIENT = {"jobs": {"pendingDeadlineSeconds": 3, "allowedClaims": ["cache"]}}
+IMPATIENT = {
+    "jobs": {"pendingDeadlineSeconds": 3, "allowedClaims": ["cache", "answers"], "allowedSecrets": ["judge"]}
+}
 
 
 def held_job(dogma, **trainer):
@@ -156,6 +158,7 @@ def test_gpus_and_nodes_become_an_indexed_job_that_passes_restricted_pod_securit
 @pytest.mark.parametrize("settings", [IMPATIENT])
 def test_a_cycles_author_reaches_nothing_that_the_installation_did_not_allow(dogma):
     secret = {"secretKeyRef": {"name": "keys", "key": "AWS_SECRET_ACCESS_KEY"}}
+    judges = [{"mountPath": "/answers", "claim": "answers"}, {"mountPath": "/key", "secret": "judge"}]
     attempts = {
         "env": ({"env": [{"name": "KEY", "valueFrom": secret}]}, "the store's Secret"),
         "volume": ({"volumes": [{"mountPath": "/keys", "secret": "keys"}]}, "the store's Secret"),
@@ -163,9 +166,12 @@ def test_a_cycles_author_reaches_nothing_that_the_installation_did_not_allow(dog
         "disk": ({"volumes": [{"mountPath": "/store", "claim": "dogma-store"}]}, "allowedClaims"),
         "account": ({"serviceAccountName": "dogma-operator"}, "allowedServiceAccounts"),
         "label": ({"labels": {"app.kubernetes.io/component": "store"}}, "is reserved"),
-        "cache": ({"cache": "cache"}, "An evaluator also mounts"),
+        "cache": ({"cache": "cache"}, "An evaluator also uses the claim"),
+        "answers": ({"volumes": judges[:1]}, "An evaluator also uses the claim"),
+        "key": ({"volumes": judges[1:]}, "An evaluator also uses the Secret"),
+        "pull": ({"imagePullSecrets": ["other"]}, "allowedSecrets"),
     }
-    dogma.cluster.apply(pointer(evaluator=toy("judge", inline=True) | {"cache": "cache"}))
+    dogma.cluster.apply(pointer(evaluator=toy("judge", inline=True) | {"cache": "cache", "volumes": judges}))
     dogma.cluster.apply(
         *(cycle(name, trainer={"command": ["x"]} | fields) for name, (fields, _) in attempts.items())
     )
@@ -224,3 +230,14 @@ def test_a_rollback_reaches_consumers_while_a_broken_webhook_refuses_other_write
         assert dogma.candidate("evolve-2")["phase"] == "Promoted", "the webhook had no effect"
     dogma.cluster.kubectl("delete", "validatingwebhookconfiguration", dogma.namespace)
     eventually(lambda: dogma.candidate("evolve-2")["phase"] == "Withdrawn")
+
+
+def test_a_failed_evaluators_log_is_in_no_status_or_event_but_its_owner_can_read_it(dogma):
+    judge = toy("judge", inline=True, TOY="crash")
+    dogma.cluster.apply(pointer(evaluator=judge), cycle(inline=True))
+    reason, message = outcome(dogma)
+    dogma.finish()
+    eventually(lambda: not dogma.names(JOBS))
+    shown = [body.get("status") or body.get("message") for body in dogma.cluster.get("dogma,events")["items"]]
+    assert (reason, "has started" in str(shown)) == ("Crashed", False)
+    assert "judge of evolve-1 has started" in dogma.kubectl_dogma(*message.split("`")[1].split()[1:])

@@ -36,7 +36,7 @@ def test_apply_leads_to_promotions_that_kubectl_shows_and_waits_for(dogma):
     }
     assert (dogma.node.started("audit"), dogma.node.started("challenge")) == (
         [None],
-        ["evolve-1", "evolve-2"],
+        ["evolve-1", "evolve-2", "evolve-1"],
     )
     eventually(lambda: not dogma.names(JOBS))
 
@@ -67,7 +67,9 @@ def test_two_operators_and_rapid_edits_make_one_job_a_stage_and_one_entry_a_deci
         dogma.client.patch(POINTERS, dogma.namespace, "dna", {"metadata": {"labels": {"edit": str(edits)}}})
         assert edits < 20_000
     names = [f"evolve-{n}" for n in range(1, 5)]
-    assert dogma.node.started("train") == dogma.node.started("challenge") == names
+    assert dogma.node.started("train") == names
+    # Each winner is followed by the model that it replaces.
+    assert dogma.node.started("challenge") == [names[n] for n in (0, 1, 0, 2, 1, 3, 2)]
     ledger = Ledger(dogma.store, dogma.namespace, "dna")
     events = [dated.event.type for dated in ledger.events(ledger.entries.newest())]
     assert (events.count("proposal"), events.count("verdict")) == (4, 4)
@@ -114,7 +116,7 @@ def test_lost_and_forged_status_is_rebuilt(dogma):
     eventually(lambda: dogma.cycle()["reason"] == "PointerMissing")
     apply_loop(dogma, rounds=2)
     eventually(lambda: dogma.pointer().get("live") == truth and dogma.cycle()["phase"] == "Complete")
-    assert dogma.node.started("train") == dogma.node.started("challenge") == ["evolve-1", "evolve-2"]
+    assert (dogma.node.started("train"), len(dogma.node.jobs)) == (["evolve-1", "evolve-2"], 5)
 
 
 def test_without_the_operator_everything_can_be_deleted_and_a_new_cluster_finds_the_models(
@@ -142,7 +144,7 @@ def test_long_dotted_names_that_share_a_prefix_get_distinct_valid_children(dogma
     )
     assert [dogma.finish(name)["failed"] for name in names] == [0, 0, 0]
     assert len(dogma.names(CANDIDATES)) == 3
-    assert len({job["metadata"]["name"] for job in dogma.node.jobs}) == 6
+    assert len({job["metadata"]["name"] for job in dogma.node.jobs}) == len(dogma.node.jobs) >= 6
     assert len(dogma.names(CONFIG_MAPS)) == 1
 
 
@@ -188,7 +190,7 @@ def test_an_evaluators_script_in_a_config_map_is_part_of_the_policy(dogma):
     dogma.cluster.apply(script("two"))
     apply_loop(dogma, judge, rounds=2)
     dogma.finish()
-    assert dogma.node.started("challenge") == ["evolve-1", "evolve-1", "evolve-2"]
+    assert dogma.node.started("challenge") == ["evolve-1", "evolve-1", "evolve-2", "evolve-1"]
 
 
 @pytest.mark.parametrize("settings", [{"keptCandidates": 2}])

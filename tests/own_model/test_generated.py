@@ -52,7 +52,7 @@ def test_the_protocol_page_names_every_field():
 
 def test_the_toy_workloads_files_fit_the_schemas(laptop):
     laptop.run(pointer(), cycle(rounds=2))
-    assert validate_jobs(laptop.folder / ".dogma") == {"train": 2, "challenge": 2}
+    assert validate_jobs(laptop.folder / ".dogma") == {"train": 2, "challenge": 3}
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_the_example_fine_tunes_an_imported_model_and_promotes_the_child(minilm,
     user.dogma("pull", "tickets", "live")
     assert trees.digest_of_folder(user.folder / "live") == child["checkpoint"] != incumbent["checkpoint"]
     assert (user.folder / "live/model.safetensors").is_file()
-    assert validate_jobs(user.folder / ".dogma") == {"train": 1, "challenge": 2}
+    assert validate_jobs(user.folder / ".dogma") == {"train": 1, "challenge": 3}
 
 
 @pytest.mark.parametrize("script", ["train.py", "evaluate.py"])

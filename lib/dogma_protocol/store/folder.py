@@ -40,6 +40,8 @@ class FolderStore(Store):
             self._prepare_drafts()
             try:
                 with draft.open("xb") as file:
+                    if key.endswith(".log") and "/logs/" in key and "/files/" not in key:
+                        draft.chmod(0o600)  # A workload may print what only its owner should read.
                     file.writelines(chunks)
                     file.flush()
                     os.fsync(file.fileno())

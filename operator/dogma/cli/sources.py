@@ -53,6 +53,8 @@ def _place(pointer: str | None) -> "tuple[Store, str]":
     cluster = _cluster()
     if pointer and not _store_is_named():
         return open_store(cluster.store_of(pointer)), cluster.namespace
+    if not _store_is_named() and len(known := cluster.stores()) == 1:
+        return open_store(known.pop()), cluster.namespace
     store = selected_store()
     # A DOGMA_STORE that was exported for one cluster outlives a change of context.
     if (theirs := cluster.stores()) and store.uri not in theirs:

@@ -32,8 +32,7 @@ def logs_of(view: LedgerView, past: CandidateHistory) -> Iterator[tuple[str, str
         elif isinstance(event, Closed) and event.job:
             titles.setdefault(event.job, "evaluator")
     for job, title in titles.items():
-        for key in view.store.list(f"{jobs.folder_of(job)}logs/"):
-            yield f"{title}, {key.rpartition('/')[2]}", view.store.get(key).decode(errors="replace")
+        yield from ((f"{title}, {attempt}", log) for attempt, log in jobs.logs(view.store, job))
 
 
 def moves(view: LedgerView, most: int | None = None) -> list[Move]:

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dogma.local import supervisor
-from dogma.loop.runner import Exited, Failure, Running, Task, exit_failure, timeout_failure
+from dogma.loop.runner import Exited, Failure, Running, Task, exit_failure, masked, timeout_failure
 from dogma_protocol import jobs, transfer
 from dogma_protocol.errors import AlreadyDoneError, BadOutputError, CorruptError, DogmaError, StoreError
 from dogma_protocol.store import Store
@@ -89,18 +89,22 @@ class Attempt:
             except CorruptError as error:
                 return Failure("InputDamaged", str(error))
             if not self._supervise():
-                return timeout_failure(self._task).with_log(self._log())
+                return timeout_failure(self._task).with_log(self._task, self._log())
         status, seconds = self._exit()
         if status is None and self._stopping.is_set():
             return None
         if status != 0 and shutil.disk_usage(self._folder).free < _FULL_DISK_BYTES:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         if status != 0:
-            return exit_failure(role, -signal.SIGKILL if status is None else status).with_log(self._log())
+            return exit_failure(role, -signal.SIGKILL if status is None else status).with_log(
+                self._task, self._log()
+            )
         try:
             transfer.publish(self._store, job, self._outputs, self._name, seconds)
         except BadOutputError as error:
-            return Failure("InvalidOutput", f"The {role} exited 0, but {error}").with_log(self._log())
+            return Failure("InvalidOutput", f"The {role} exited 0, but {error}").with_log(
+                self._task, self._log()
+            )
         return Exited()
 
     def _supervise(self) -> bool:
@@ -153,4 +157,6 @@ class Attempt:
 
     def _keep_log(self) -> None:
         if log := self._log():
-            self._store.create(jobs.log_key(self._task.id, self._name), [log.encode()])
+            self._store.create(
+                jobs.log_key(self._task.id, self._name), [masked(log, self._task.variables).encode()]
+            )

@@ -52,4 +52,6 @@ def run_one(ledger: Ledger, task: Task, folder: Path) -> Manifest:
         seen = runner.observe(task)
     if manifest := jobs.find_manifest(store, task.id):
         return manifest
-    raise DogmaError(seen.message if isinstance(seen, Failure) else f"The {task.role} left no result.")
+    raise DogmaError(
+        seen.private or seen.message if isinstance(seen, Failure) else f"The {task.role} left no result."
+    )

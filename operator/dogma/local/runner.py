@@ -31,7 +31,7 @@ class ProcessRunner:
         # Numerical libraries take every core, and crawl when several processes do.
         self._threads = max((os.cpu_count() or 1) // parallelism, 1) if parallelism > 1 else None
         self._work = _scratch(ledger)
-        self._work.mkdir(parents=True, exist_ok=True)
+        self._work.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._lock = os.open(self._work / ".lock", os.O_CREAT | os.O_RDWR, 0o644)
 
     def lock(self, *, wait: bool) -> bool:

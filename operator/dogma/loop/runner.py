@@ -2,8 +2,9 @@
 
 import errno
 import os
+import re
 import signal
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,6 +15,7 @@ from dogma_protocol.messages import Progress
 BUILT_IN_MODULES = {"audit": "dogma_corpus.audit", "train": "dogma_trainer", "challenge": "dogma_evaluator"}
 _TAIL_LINES, _LAST_WORDS = 12, 3
 _TAIL_CHARACTERS = 1500
+_SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Task:
     @property
     def activity(self) -> str:
         return {"audit": "Auditing", "train": "Training", "challenge": "Challenging"}[self.job.stage]
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {variable.name: variable.value for variable in self.workload.env}
 
     @property
     def role(self) -> str:
@@ -58,18 +64,27 @@ class Exited:
 @dataclass(frozen=True)
 class Failure:
     reason: str
-    message: str
+    message: str  # For the ledger and for status, which a Cycle's author can read.
+    private: str | None = None  # In its place, for the terminal of whoever runs the Job.
 
     @property
     def is_the_workloads(self) -> bool:
         """Any other failure is the machinery's: it costs no round, and its Job is started again."""
         return self.reason in ("Crashed", "Killed", "OutOfMemory", "TimedOut", "InvalidOutput", "NoResult")
 
-    def with_log(self, log: str) -> "Failure":
-        lines = [line for line in log.replace("\r", "\n").splitlines() if line.strip()]
+    def with_log(self, task: Task, log: str) -> "Failure":
+        lines = [
+            line for line in masked(log, task.variables).replace("\r", "\n").splitlines() if line.strip()
+        ]
         tail = "\n".join(lines[-_TAIL_LINES:])[-_TAIL_CHARACTERS:]
         reason = "DiskFull" if os.strerror(errno.ENOSPC) in "".join(lines[-_LAST_WORDS:]) else self.reason
-        return Failure(reason, f"{self.message} Its log ends:\n{tail}") if tail else self
+        in_full = self.message + f" Its log ends:\n{tail}" * bool(tail)
+        if not any(folder.startswith("heldout") for folder in task.job.inputs):
+            return Failure(reason, in_full)
+        # A refusal of its result quotes the value at fault, which may be held-out data too.
+        said = re.sub(r", but is .*", ".", self.message, flags=re.DOTALL)
+        where = f" Its log may show held-out data, so only the store has it: `dogma logs {task.id}`."
+        return Failure(reason, said + where * bool(tail), in_full)
 
 
 @dataclass(frozen=True)
@@ -79,6 +94,14 @@ class Success:
 
 
 Observation = Waiting | Running | Failure | Success
+
+
+def masked(log: str, variables: Mapping[str, str]) -> str:
+    """Without the values of a workload's `env`. A short one is no key, and would match by chance."""
+    for name, value in sorted(variables.items(), key=lambda variable: -len(variable[1])):
+        if len(value) >= _SHORTEST_SECRET:
+            log = log.replace(value, f"${name}")
+    return log
 
 
 def exit_failure(role: str, status: int) -> Failure:

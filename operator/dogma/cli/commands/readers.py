@@ -1,5 +1,6 @@
 """Commands that change nothing in the store."""
 
+import re
 import time
 from pathlib import Path
 
@@ -80,16 +81,25 @@ def history(pointer: str, output: str) -> None:
 
 
 @click.command()
-@click.argument("candidate")
+@click.argument("candidate", metavar="CANDIDATE|JOB")
 @pointer_option
 @place_options
 def logs(candidate: str, pointer: str | None) -> None:
-    """Print what a candidate's trainer and evaluator wrote."""
+    """Print what a candidate's trainer and evaluator wrote, or what the Job with this digest did."""
     from dogma.cli.views.terminal import notice, text
     from dogma.ledger.history import logs_of
+    from dogma_protocol import jobs
 
-    reader = sources.stored(pointer or sources.records().candidate(candidate, None).spec.live_pointer)
-    for title, log in logs_of(*reader.find(candidate, pointer)):
+    if re.fullmatch("sha256:[0-9a-f]{64}", candidate):
+        found = list(jobs.logs(sources.stored(pointer).store, candidate))
+        if not found:
+            raise DogmaError(
+                "The store has no log of this Job. On a cluster it arrives once the pod is removed."
+            )
+    else:
+        reader = sources.stored(pointer or sources.records().candidate(candidate, None).spec.live_pointer)
+        found = list(logs_of(*reader.find(candidate, pointer)))
+    for title, log in found:
         notice(f"== {title}", "bold")
         click.echo(text(log.replace("\r\n", "\n").expandtabs()).plain.rstrip())
 

@@ -21,7 +21,7 @@ from dogma.ledger.events import (
     RolledBack,
 )
 from dogma.loop.decide import Decision
-from dogma.loop.runner import Running
+from dogma.loop.runner import Failure, Running
 from dogma.loop.specs import Applied
 from dogma.status.candidate import describe_progress
 from dogma.status.cycle import cycle_status, warning
@@ -102,7 +102,9 @@ def _describe(decision: Decision, event: Event) -> list[RenderableType]:
                 _outcome(event, f"J {views.objective(assessment.objective)}. {outcome}"),
             ]
         case Closed():
-            return [_outcome(event, f"{event.reason}: {event.message}")]
+            seen = decision.situation.seen.get(event.job or "")
+            said = (seen.private if isinstance(seen, Failure) else None) or event.message
+            return [_outcome(event, f"{event.reason}: {said}")]
         case Rescored(assessment=None):
             return [text(f"{event.candidate} could not be scored again. {event.message}", "yellow")]
         case Rescored(has_drifted=False, beside=Beside()):

@@ -23,16 +23,24 @@ def refusal(
 
 def _faults(workload: Workload, installation: Installation, evaluators: Iterable[Workload]) -> Iterator[str]:
     allowed = installation.jobs
-    sources = [variable.value_from for variable in workload.env if variable.value_from]
-    secrets = {volume.secret for volume in workload.volumes if volume.secret}
-    secrets |= {source.secret_key_ref.name for source in sources if source.secret_key_ref}
-    if installation.store.secret in {*secrets, *workload.image_pull_secrets}:
+    ours, pull_secrets = _named(workload, installation), set(workload.image_pull_secrets)
+    if installation.store.secret in ours["Secret"] | pull_secrets:
         yield f"{installation.store.secret} is the store's Secret, which no workload may use. Remove it."
-    accounts = {workload.service_account_name or allowed.service_account} - {allowed.service_account}
     for kind, names, permitted, setting in (
-        ("Secret", secrets, allowed.allowed_secrets, "allowedSecrets"),
-        ("claim", set(_claims(workload)), allowed.allowed_claims, "allowedClaims"),
-        ("service account", accounts, allowed.allowed_service_accounts, "allowedServiceAccounts"),
+        ("Secret", ours["Secret"], allowed.allowed_secrets, "allowedSecrets"),
+        (
+            "Secret",
+            pull_secrets.difference(installation.image_pull_secrets),
+            allowed.allowed_secrets,
+            "allowedSecrets",
+        ),
+        ("claim", ours["claim"], allowed.allowed_claims, "allowedClaims"),
+        (
+            "service account",
+            ours["service account"],
+            allowed.allowed_service_accounts,
+            "allowedServiceAccounts",
+        ),
     ):
         for name in sorted(names.difference(permitted)):
             yield f"The {kind} {name} is not allowed. Remove it, or have it added to the chart's jobs.{setting}."
@@ -41,18 +49,21 @@ def _faults(workload: Workload, installation: Installation, evaluators: Iterable
     for volume in workload.volumes:
         if any(PurePosixPath(volume.mount_path).is_relative_to(path) for path in _RESERVED_MOUNTS):
             yield f"{volume.mount_path} is reserved. Mount the volume elsewhere."
-    ours = _claims(workload)
-    for evaluator in evaluators if ours else ():
-        theirs = _claims(evaluator)
-        for claim, writable in ours.items():
-            if claim in theirs and (writable or theirs[claim]):
+    for evaluator in evaluators if any(ours.values()) else ():
+        for kind, theirs in _named(evaluator, installation).items():
+            for name in sorted(ours[kind] & theirs):
                 yield (
-                    f"An evaluator also mounts the claim {claim}, so held-out data could reach the trainer, or "
-                    "the trainer could alter its judge. Use another claim, or mount it read-only in both."
+                    f"An evaluator also uses the {kind} {name}, so its keys or its held-out data could reach the "
+                    f"trainer, or the trainer could alter its judge. Give the trainer a {kind} of its own."
                 )
 
 
-def _claims(workload: Workload) -> dict[str, bool]:
-    """Whether each claim is mounted writable anywhere."""
-    mounts = [(volume.claim, not volume.read_only) for volume in workload.volumes] + [(workload.cache, True)]
-    return {claim: (claim, True) in mounts for claim, _ in mounts if claim}
+def _named(workload: Workload, installation: Installation) -> dict[str, set[str]]:
+    """What its container can read, or act as."""
+    references = (variable.value_from.secret_key_ref for variable in workload.env if variable.value_from)
+    named = {
+        "Secret": {volume.secret for volume in workload.volumes} | {each.name for each in references if each},
+        "claim": {volume.claim for volume in workload.volumes} | {workload.cache},
+        "service account": {workload.service_account_name} - {installation.jobs.service_account},
+    }
+    return {kind: set(filter(None, names)) for kind, names in named.items()}

@@ -95,6 +95,16 @@ def service(pointer: Json, task: Task) -> Json:
     }
 
 
+def variables_of(running: Json) -> dict[str, str]:
+    """The literal values in a pod's workload, without our own folders."""
+    env = workload_of(running)["env"]
+    return {each["name"]: each.get("value", "").replace("$$", "$") for each in env if each not in _FOLDERS}
+
+
+def workload_of(running: Json) -> Json:
+    return dict(next(each for each in running["spec"]["initContainers"] if each["name"] == WORKLOAD))
+
+
 def _metadata(pointer: Json, name: str) -> Json:
     owners = objects.owned_by(POINTER.name, pointer)
     return {"name": name, "namespace": pointer["metadata"]["namespace"], "ownerReferences": owners}

@@ -17,7 +17,7 @@ from dogma.kube.runtime.cluster import Cluster
 from dogma.kube.runtime.objects import annotation, name_of, time_of, uid_of
 from dogma.ledger.chain import Ledger
 from dogma.loop.reconcile import utc_now
-from dogma.loop.runner import Exited, Failure, Running, Task, Waiting
+from dogma.loop.runner import Exited, Failure, Running, Task, Waiting, masked
 from dogma_protocol import jobs
 from dogma_protocol.jobs import Manifest
 from dogma_protocol.records import Json, Stored
@@ -84,7 +84,7 @@ class JobRunner:
             return self._restart(job)
         if isinstance(reading, pods.Broken):
             log = self._log(reading.pod, _SHOWN_LINES) if reading.pod else ""
-            memory.failure, memory.since = reading.failure.with_log(log), utc_now()
+            memory.failure, memory.since = reading.failure.with_log(task, log), utc_now()
             return memory.failure
         if isinstance(reading, Running) and task.job.stage == "train":
             return Running(self._lately(memory, "progress", lambda: jobs.find_progress(self._store, task.id)))
@@ -172,7 +172,7 @@ class JobRunner:
         def keep_logs_and_delete() -> None:
             try:
                 for pod in own:
-                    if text := self._log(pod, _KEPT_LINES):
+                    if text := masked(self._log(pod, _KEPT_LINES), manifests.variables_of(pod)):
                         self._store.create(
                             jobs.log_key(str(annotation(job, objects.JOB_ID_KEY)), name_of(pod)),
                             [text.encode()],
@@ -242,7 +242,7 @@ def _would_make_room(running: Json, waiting: Json) -> bool:
     """Waiting behind a pod of ours that is as large and placed alike is a queue, not a fault."""
 
     def requests(pod: Json) -> Json:
-        container = next(each for each in pod["spec"]["initContainers"] if each["name"] == manifests.WORKLOAD)
+        container = manifests.workload_of(pod)
         return {
             name: parse_quantity(amount)
             for name, amount in container["resources"].get("requests", {}).items()

@@ -20,7 +20,7 @@ from dogma.local import loop, model_folder
 from dogma.local.check import findings
 from dogma.local.check.findings import Finding, Subject
 from dogma.local.manifests import Loop
-from dogma.loop.runner import Task
+from dogma.loop.runner import Failure, Task
 from dogma.loop.train import training_of
 from dogma.rules.gates import GateInput
 from dogma.rules.lineage import Parent, Proposal
@@ -97,7 +97,9 @@ class Rehearsal:
                     first = event.proposal
                 elif isinstance(event, Closed):
                     trainer = first and event.job == decision.view.training_job(first).id
-                    self._add([findings.worded("trainer" if trainer else "evaluator", event.message)])
+                    seen = decision.situation.seen.get(event.job or "")
+                    said = (seen.private if isinstance(seen, Failure) else None) or event.message
+                    self._add([findings.worded("trainer" if trainer else "evaluator", said)])
         self._view = LedgerView(self._ledger)
         waits = (*decision.pointer.values(), *decision.cycles.values(), *decision.candidates.values())
         if stall := next((wait for wait in waits if wait.stalled), None):
