@@ -78,7 +78,10 @@ class _Build:
         )
 
     def run(self) -> Built:
-        files = [self._find(("sources", n, "path"), s.path) for n, s in enumerate(self._spec.sources)]
+        files = [
+            self._find(("sources", n, "path"), s.path, unpack=s.kind != "files")
+            for n, s in enumerate(self._spec.sources)
+        ]
         foreign = self._fetch_excluded()
         samples, advance = generated.known_samples(self._store), self._step("Reading", None)
         suite = SuiteBuild(
@@ -105,11 +108,14 @@ class _Build:
     def _refusal(self, path: FieldPath, error: DogmaError) -> BadInputError:
         return BadInputError(self._document.blame(path, str(error)))
 
-    def _find(self, field: FieldPath, patterns: Sequence[str]) -> list[InputFile]:
+    def _find(self, field: FieldPath, patterns: Sequence[str], *, unpack: bool = True) -> list[InputFile]:
         found: dict[str, InputFile] = {}
         for pattern in patterns:
             try:
-                found |= {f.shown: f for f in inputs.find(pattern, self._document.file.parent, self._scratch)}
+                found |= {
+                    f.shown: f
+                    for f in inputs.find(pattern, self._document.file.parent, self._scratch, unpack=unpack)
+                }
             except BadInputError as error:
                 raise self._refusal(field, error) from error
         if field[0] == "suite":

@@ -1,31 +1,38 @@
 """Opens ordinary files, whatever their name and compression, and parses them into records."""
 
+import errno
 import json
 import re
 import warnings
+import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import TextIOWrapper
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple, cast
 
 from xopen import xopen
 
+from dogma_corpus import chats
 from dogma_corpus.pieces import MAX_PIECE
 from dogma_protocol.errors import BadInputError
 
-Format = Literal["fasta", "fastq", "genbank", "jsonl", "plain"]
-Codec = Literal["gz", "bz2", "xz", "zst"]
+Format = Literal["fasta", "fastq", "genbank", "jsonl", "lines", "plain"]
+Codec = Literal["gz", "bz2", "xz", "zst", "zip"]
 SEQUENCE_FORMATS = ("fasta", "fastq", "genbank")
 MAX_LINE = 64 << 20
 HEAD = 1 << 16
+_FEWEST_KMERS, _OVERLAPPING_BASES = 3, 10
+_FUSED_LOCUS = re.compile(r"LOCUS +(\S+\d) bp\s")
 _BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _CODECS: dict[bytes, Codec] = {
     b"\x1f\x8b": "gz",
     b"BZh": "bz2",
     b"\xfd7zXZ": "xz",
     b"\x28\xb5\x2f\xfd": "zst",
+    b"PK\x03\x04": "zip",
 }
 _SIGNS: dict[Format, str] = {
     "fasta": r"(?:[;#].*\n\s*)*>",
@@ -57,24 +64,45 @@ class Part(NamedTuple):
 
 
 @contextmanager
-def decompressed(file: InputFile) -> Iterator[BinaryIO]:
+def opening(file: InputFile) -> Iterator[None]:
+    """Turns what goes wrong in reading a file into a refusal."""
     try:
-        # Reopened by descriptor, because xopen trusts a name's extension over the content.
-        with file.path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as raw:
-            if raw.peek(16)[:16] == _BGZIP_END[:16]:
-                raw.seek(max(raw.seek(0, 2) - len(_BGZIP_END), 0))
-                if raw.read() != _BGZIP_END:
-                    raise file.refusal("the bgzip end marker is missing, so it is truncated. Fetch it again.")
-                raw.seek(0)
-            with xopen(raw, "rb", threads=0) as stream:
-                yield stream
+        yield
     except Exception as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise
         if isinstance(error, OSError) and error.strerror:
             raise file.refusal(f"{error.strerror}. Check the path.") from error
         # Each codec has an error class of its own, and they share no base.
-        if isinstance(error, EOFError | OSError) or re.search("zlib|lzma|zstd|isal", repr(type(error))):
+        if isinstance(error, EOFError | OSError) or re.search(
+            "zlib|lzma|zstd|isal|zipfile|tarfile", repr(type(error))
+        ):
             raise file.refusal(f"the archive is truncated or damaged ({error}). Fetch it again.") from error
         raise
+
+
+@contextmanager
+def decompressed(file: InputFile) -> Iterator[BinaryIO]:
+    """A zip archive counts as compression if it holds one file."""
+    # Reopened by descriptor, because xopen trusts a name's extension over the content.
+    with opening(file), file.path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as raw:
+        if codec_of(file) == "zip" and (member := only_member(file)):
+            with zipfile.ZipFile(raw) as archive, archive.open(member) as inside:
+                yield cast(BinaryIO, inside)
+            return
+        if raw.peek(16)[:16] == _BGZIP_END[:16]:
+            raw.seek(max(raw.seek(0, 2) - len(_BGZIP_END), 0))
+            if raw.read() != _BGZIP_END:
+                raise file.refusal("the bgzip end marker is missing, so it is truncated. Fetch it again.")
+            raw.seek(0)
+        with xopen(raw, "rb", threads=0) as stream:
+            yield stream
+
+
+def only_member(file: InputFile) -> str | None:
+    with zipfile.ZipFile(file.path) as archive:
+        members = [m for m in archive.infolist() if not (m.is_dir() or m.filename.startswith("__MACOSX/"))]
+    return members[0].filename if len(members) == 1 and not members[0].flag_bits & 1 else None
 
 
 def codec_of(file: InputFile) -> Codec | None:
@@ -137,21 +165,36 @@ def sniff(start: str) -> Format:
 
 
 def parse(file: InputFile, layout: Format, fields: Sequence[str] = ()) -> Iterator[Part]:
-    """`fields` name what holds a JSON line's text. With none, `text` does, or else every string."""
+    """`fields` name what holds a JSON line's text. With none, `text` or a chat does, or else every string."""
     parsers: dict[Format, Callable[[Lines], Iterator[Part]]] = {
         "fasta": _fasta,
         "fastq": _fastq,
         "genbank": _genbank,
         "jsonl": lambda lines: _jsonl(lines, fields),
+        "lines": _each_line,
         "plain": _plain,
     }
     with decompressed(file) as stream:
-        yield from parsers[layout](Lines(file, stream))
+        yield from parsers[layout]((GenBankLines if layout == "genbank" else Lines)(file, stream))
 
 
 def without_gaps(sequence: str) -> str:
     """An alignment's gaps are no part of the molecule."""
     return sequence.replace("-", "").replace(".", "").replace("~", "")
+
+
+def without_kmers(sequence: str) -> str:
+    """Spaced k-mers that overlap, as DNABERT reads them, spell each base once. Other text stays as it is."""
+    kmers = sequence.upper().split() if " " in sequence else []
+    if len(kmers) < _FEWEST_KMERS or len(set(map(len, kmers))) > 1:
+        return sequence
+    for step in range(1, size := len(kmers[0])):
+        # Blocks that only abut must not pass by chance.
+        if (size - step) * (len(kmers) - 1) >= _OVERLAPPING_BASES and all(
+            before[step:] == after[:-step] for before, after in pairwise(kmers)
+        ):
+            return kmers[0] + "".join(kmer[-step:] for kmer in kmers[1:])
+    return sequence
 
 
 def _first_word(title: str) -> str | None:
@@ -200,10 +243,30 @@ def _fastq(lines: Lines) -> Iterator[Part]:
         raise lines.file.refusal(f"broken FASTQ: {error} Repair it or fetch it again.", first) from error
 
 
+class GenBankLines(Lines):
+    """Prokka lets a long name run into the length, which the parser cannot read. The two are kept as the name."""
+
+    _is_fused = False
+
+    def readline(self) -> str:
+        line = super().readline()
+        if line.startswith("LOCUS"):
+            self._is_fused = bool(fused := _FUSED_LOCUS.match(line))
+            if fused:
+                return f"LOCUS       {fused[1]} 1 bp DNA linear UNK 01-JAN-1980\n"
+        return line
+
+    def id_of(self, record: Any) -> str:
+        """Of the record that was read last."""
+        is_named_so = self._is_fused and record.id == record.name
+        return str(record.id).removesuffix(str(len(record.seq)) if is_named_so else "")
+
+
 def _genbank(lines: Lines) -> Iterator[Part]:
     from Bio import BiopythonParserWarning
     from Bio.GenBank.Scanner import GenBankScanner
 
+    assert isinstance(lines, GenBankLines)
     truncated = "the GenBank record does not end in //, so it is truncated. Fetch it again."
     while True:
         first = lines.number + 1
@@ -219,7 +282,9 @@ def _genbank(lines: Lines) -> Iterator[Part]:
             raise lines.file.refusal(truncated, lines.number)
         if not record.seq.defined:
             raise lines.file.refusal(f"{record.id} has no ORIGIN. Download it with its sequence.", first)
-        yield Part(record.id, first, str(record.seq), {"organism": record.annotations.get("organism")})
+        yield Part(
+            lines.id_of(record), first, str(record.seq), {"organism": record.annotations.get("organism")}
+        )
 
 
 def _jsonl(lines: Lines, fields: Sequence[str]) -> Iterator[Part]:
@@ -229,6 +294,8 @@ def _jsonl(lines: Lines, fields: Sequence[str]) -> Iterator[Part]:
         try:
             record = _json_object(line)
             names = fields or (["text"] if isinstance(record.get("text"), str) else [])
+            if "text" not in record and list(fields) in ([], ["text"]):
+                names = [name for name in chats.FIELDS if isinstance(record.get(name), list)][:1] or names
             texts = [_text_field(record, name) for name in names] if names else _strings(record)
         except (ValueError, RecursionError) as error:
             problem = error if isinstance(error, ValueError) else "the JSON nests too deeply. Flatten it."
@@ -253,6 +320,8 @@ def _text_field(record: dict[str, Any], name: str) -> str:
     if name not in record:
         known = ", ".join(list(record)[:10]) or "none"
         raise ValueError(f"there is no field `{name}` (it has: {known}). Name the right ones in `fields`.")
+    if isinstance(record[name], list):
+        return chats.text_of(record[name], name)
     if not isinstance(record[name], str | None):
         raise ValueError(f"the field `{name}` is not a string. Correct it, or name another in `fields`.")
     return record[name] or ""
@@ -264,6 +333,10 @@ def _strings(value: Any) -> list[str]:
     if isinstance(value, list):
         return [text for item in value for text in _strings(item)]
     return [value] if isinstance(value, str) else []
+
+
+def _each_line(lines: Lines) -> Iterator[Part]:
+    return (Part(None, lines.number, line.strip()) for line in lines if not line.isspace())
 
 
 def _plain(lines: Lines) -> Iterator[Part]:

@@ -5,15 +5,18 @@ import os
 import re
 import tempfile
 from codecs import BOM_UTF8
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from dogma_corpus.formats import InputFile
+from dogma_corpus import archives
+from dogma_corpus.formats import InputFile, opening
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.store import open_store
 from dogma_protocol.trees import MAX_FILES
 
 _WILDCARD = re.compile(r"[*?\[]")
+_INTO_ARCHIVE = re.compile(r"([^\0]*?\.(?:zip|tgz|tar(?:\.\w+)?))/(.+)", re.IGNORECASE)
 _LONGEST_POINTER = 1024
 _POINTERS = {
     rb"version \S+/spec/v1\s+(?:ext-.*\s+)*oid sha256:": ("Git LFS", "git lfs pull"),
@@ -21,28 +24,57 @@ _POINTERS = {
 }
 
 
-def find(pattern: str, base: Path, scratch: Path) -> list[InputFile]:
-    """Objects in S3 are downloaded into `scratch`."""
+def find(pattern: str, base: Path, scratch: Path, *, unpack: bool = True) -> list[InputFile]:
+    """Objects in S3 are downloaded into `scratch`, and archives unpacked there. A pattern may go on inside one."""
+    pattern, inside = _archive_and_inside(pattern, base)
     if pattern.lower().startswith("s3://"):
         files = _download(pattern, scratch)
     elif "://" in pattern or "\0" in pattern:
         raise BadInputError(f"{pattern!a} is neither a path nor s3://. Download it first.")
     else:
         files = _local(os.path.expanduser(pattern), base)  # noqa: PTH111 - Path's raises for `~typo`
+    if unpack or inside:
+        files = [
+            member for file in files for member in _members(file, inside, scratch, alone=len(files) == 1)
+        ]
     if not files:
-        raise BadInputError(f"no file matches {pattern}. Correct it; paths are relative to {base.resolve()}.")
+        raise BadInputError(
+            f"no file matches {'/'.join([pattern, *inside])}. Correct it; paths are relative to {base.resolve()}."
+        )
     for file in files:
         _refuse_pointer(file)
     return files
 
 
+def _archive_and_inside(pattern: str, base: Path) -> tuple[str, list[str]]:
+    found = _INTO_ARCHIVE.fullmatch(pattern)
+    if not found or os.path.isdir(base / os.path.expanduser(found[1])):  # noqa: PTH111, PTH112 - as below
+        return pattern, []
+    return found[1], [step for step in found[2].split("/") if step]
+
+
+def _members(file: InputFile, inside: list[str], scratch: Path, *, alone: bool) -> list[InputFile]:
+    with opening(file):
+        if not archives.is_archive(file):
+            return [] if inside else [file]
+    members = archives.unpack(file, scratch)
+    if inside:
+        fixed, wild = _fixed_and_wild(inside)
+        prefix = "".join(f"{step}/" for step in fixed)
+        members = [
+            replace(member, name=member.name.removeprefix(prefix))
+            for member in members
+            if member.name == "/".join(inside) or _matches(member.name.split("/"), [*fixed, *wild])
+        ]
+    elif not (members := archives.data_among(members)):
+        raise file.refusal("holds no data. From NCBI, download it with its sequences, not dehydrated.")
+    return members if alone else [replace(member, name=f"{file.name}/{member.name}") for member in members]
+
+
 def _refuse_pointer(file: InputFile) -> None:
     """Version control may leave a few lines in the place of a large file."""
-    try:
-        with file.path.open("rb") as raw:
-            start = raw.read(_LONGEST_POINTER)
-    except OSError as error:
-        raise file.refusal(f"{error.strerror}. Check the path.") from error
+    with opening(file), file.path.open("rb") as raw:
+        start = raw.read(_LONGEST_POINTER)
     for sign, (tool, command) in _POINTERS.items():
         if len(start) < _LONGEST_POINTER and re.match(sign, start.removeprefix(BOM_UTF8).lstrip()):
             raise file.refusal(f"is a {tool} pointer, not the data. Run `{command}` in its repository.")

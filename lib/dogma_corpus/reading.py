@@ -19,6 +19,7 @@ _AMINO_ACIDS_ONLY = b"EFIJLOPQZ*"
 _IGNORED = b" \t0123456789"
 _UPPER_DNA = bytes(range(256)).upper().replace(b"U", b"T")
 _GAPS = re.compile(rb"([^ACGT]+)")
+_BARE_SEQUENCE = re.compile(r"[ACGTUN][ACGTUNRYSWKMBDHV .-]*(\n|\Z)", re.IGNORECASE)
 _LOOKAHEAD = 1 << 16
 _ID_BYTES = 256
 
@@ -107,13 +108,15 @@ class Reader:
             return "plain" if layout in SEQUENCE_FORMATS else layout
         if layout != "plain" or not start:
             return layout
+        if _BARE_SEQUENCE.match(start):
+            return "lines"
         if start[0] == "@":
             return "fastq"  # A broken one, whose parser will say how.
         if "\0" in start:
             raise file.refusal("is binary or UTF-16. Give FASTA, FASTQ or GenBank, saved as UTF-8.", 1)
         raise file.refusal(
-            f"begins with {start[:20]!a}, which is not FASTA, FASTQ, GenBank or JSON Lines. "
-            "Put a `>name` line above each sequence, or declare another `kind`.",
+            f"begins with {start[:20]!a}, which is not FASTA, FASTQ, GenBank, JSON Lines or bases. "
+            "Give one of those, or declare another `kind`.",
             1,
         )
 
@@ -127,7 +130,8 @@ class Reader:
     def _symbols(self, file: InputFile, part: Part, offset: int) -> bytes:
         if self.kind == "text":
             return formats.utf8(file, unicodedata.normalize("NFC", part.text), part.line)
-        text = part.text if part.text.isascii() else "".join(part.text.split())
+        text = formats.without_kmers(part.text)
+        text = text if text.isascii() else "".join(text.split())
         symbols = (
             formats.without_gaps(text).encode(errors="surrogatepass").translate(_UPPER_DNA, _IGNORED + b"\n")
         )

@@ -82,7 +82,11 @@ class SourceSpec(Record):
             )
         if self.kind != "files" and self.row_key:
             raise FieldError(("rowKey",), "is for `kind: files`. To keep records together, use `groupBy`.")
-        usable = {"dna": (*SEQUENCE_FORMATS, "jsonl"), "text": ("jsonl", "plain"), "files": ()}[self.kind]
+        usable = {
+            "dna": (*SEQUENCE_FORMATS, "jsonl", "lines"),
+            "text": ("jsonl", "lines", "plain"),
+            "files": (),
+        }[self.kind]
         if self.format and self.format not in usable:
             raise FieldError(("format",), f"{self.format} cannot be read as {self.kind}. Remove it.")
         return self

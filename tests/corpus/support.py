@@ -1,7 +1,9 @@
 """Sequences, prose and a workbench for building and auditing small corpora."""
 
+import io
 import json
 import random
+import zipfile
 from itertools import count
 
 from dogma_corpus.audit import audit
@@ -37,6 +39,14 @@ def fasta(width=60, **records):
 
 def jsonl(*texts):
     return "".join(json.dumps(text if isinstance(text, dict) else {"text": text}) + "\n" for text in texts)
+
+
+def zipped(members):
+    sink = io.BytesIO()
+    with zipfile.ZipFile(sink, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return sink.getvalue()
 
 
 def request(detector="homology", prompts=PROMPTS):

@@ -10,7 +10,7 @@ import random
 import pyarrow
 import pyarrow.parquet
 
-from tests.corpus.support import prose
+from tests.corpus.support import prose, zipped
 
 TEAMS = ["billing and payment questions", "orders that never came", "cannot get into my account"]
 
@@ -70,5 +70,6 @@ SAVINGS = {
     "nested": lambda rows: json_lines({"id": row["id"], "row": dict([*row.items()][1:])} for row in rows),
     "parquet": parquet,
     "csv.gz": lambda rows: gzip.compress(delimited(rows), mtime=0),
+    "csv.zip": lambda rows: zipped({"rows.csv": delimited(rows)}),
     "jsonl.xz": lambda rows: lzma.compress(json_lines(rows)),
 }

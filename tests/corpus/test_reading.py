@@ -115,7 +115,9 @@ def test_named_json_fields_are_joined_by_line_breaks(bench):
         (FASTA + ">p53\nMEEPQSDPSV\n", "dna", r":165: p53 has 'E' at position 2, .*protein"),
         (">peptide\nMKVAHDSRW\n", "dna", "protein"),
         (">a\nACGT>b\nACGT\n", "dna", r":1: a has '>' at position 5"),
-        ("ACGTACGT\n", "dna", r":1: .*`>name`"),
+        ("Dear reader\n", "dna", r":1: begins with 'Dear"),
+        ("ACGT\n\nACGT,1\n", "dna", r":3: the record has ','"),
+        (jsonl({"messages": ["hi"]}), "text", "not of turns"),
         (FASTA.encode("utf-16"), "dna", "UTF-16"),
         ("", "dna", "is empty"),
         (">a\n\n>b\n", "dna", "is empty"),
@@ -197,3 +199,36 @@ def test_records_without_text_are_counted_and_refused_if_they_are_most(bench):
         BadInputError, match=r":31: 32 of 62 records have no text in `text` \(this one has: text, body"
     ):
         bench.build(bench.source("s", JSONL + jsonl(*empty * 16), "text"))
+
+
+def test_a_bare_sequence_on_each_line_is_a_record(bench):
+    reads = [dna(n, 80) for n in range(12)]
+    spaced = [" ".join(read[at : at + 6] for at in range(75)) for read in reads]
+    blocks = [" ".join(read[at : at + 10] for at in range(0, 80, 10)) for read in reads]
+    for lines in (reads, spaced, blocks):
+        content = "\ufeff" + "\r\n\r\n".join(lines).lower()
+        assert bench.texts(bench.build(bench.source("s", content, split="train")), "train") == reads
+
+
+def test_a_locus_name_may_run_into_its_length(bench):
+    record = "DEFINITION  Genus species.\nACCESSION   \nVERSION\nFEATURES             Location/Qualifiers\nORIGIN\n"
+    content = "".join(
+        f"LOCUS       NODE_{n}_length_60_cov_41.23760 bp   DNA linear       02-JAN-2027\n"
+        f"{record}        1 {dna(n, 60).lower()}\n//\n"
+        for n in range(2)
+    )
+    assert bench.pieces(bench.build(bench.source("s", content + GENBANK, split="train")), "train")[:3] == [
+        *((f"NODE_{n}_length_60_cov_41.237", 0, dna(n, 60).encode()) for n in range(2)),
+        ("one", 0, RECORDS["one"].encode()),
+    ]
+
+
+def test_a_chat_is_one_record_with_all_its_turns(bench):
+    parts = [{"type": "image"}, {"type": "text", "text": "Why?"}]
+    turns = [("system", "Be brief."), ("user", parts), ("assistant", None), ("assistant", "Because.")]
+    content = jsonl(
+        {"messages": [{"role": role, "content": said} for role, said in turns]},
+        {"conversations": [{"from": "human", "value": "How?"}, {"from": "gpt", "value": "So."}]},
+    )
+    built = bench.build(bench.source("s", content, "text", split="train"))
+    assert bench.texts(built, "train") == ["Be brief.\nQ: Why?\nA: Because.", "Q: How?\nA: So."]

@@ -7,6 +7,7 @@ import random
 import sys
 import tempfile
 import textwrap
+import zipfile
 from pathlib import Path
 
 import pyarrow.parquet
@@ -74,6 +75,7 @@ def test_the_audit_finds_an_appended_test_set_and_a_build_cuts_just_those_rows(b
     read = {
         "parquet": lambda data: pyarrow.parquet.read_table(io.BytesIO(data)),
         "csv.gz": gzip.decompress,
+        "csv.zip": lambda data: zipfile.ZipFile(io.BytesIO(data)).read("rows.csv"),
         "jsonl.xz": lzma.decompress,
     }.get(saving, bytes)
     assert read(trained(bench, built)) == read(save(clean))

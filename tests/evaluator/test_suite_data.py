@@ -199,3 +199,34 @@ def test_an_open_quote_does_not_swallow_the_cases_after_it(bench):
     cases = 'name\tprompt\tcontains\tnotes\nfirst\tWhy?\tso\t"as agreed\nsecond\tHow?\tthus\t\n'
     with pytest.raises(BadInputError, match="Close the open quote"):
         build(bench, cases=bench.write(cases).name)
+
+
+@pytest.mark.parametrize(("size", "step"), [(3, 1), (6, 1), (6, 2), (4, 4)])
+def test_spaced_kmers_are_read_as_the_sequence_that_they_spell(bench, size, step):
+    rows = [(*row[:3], " ".join(row[3][at : at + size] for at in range(0, 81 - size, step))) for row in ROWS]
+    task, _ = task_from(bench, part(bench, table(rows)))
+    assert {bases.decode() for bases in task.sequences} == {row[3] for row in ROWS}
+
+
+def test_tables_named_for_their_splits_keep_them(bench):
+    for name, rows in (("train", ROWS[:40]), ("dev", ROWS[40:60]), ("test", ROWS[60:])):
+        bench.write(table(rows), f"latest-test/{name}.tsv")
+    task, _ = task_from(bench, {"name": "sites", "origin": "a test", "path": "latest-test"})
+    scored = {bases.decode() for bases, side in zip(task.sequences, task.scored, strict=True) if side}
+    assert len(task.sequences) == 80 and scored == {row[3] for row in ROWS[60:]}
+
+
+def test_the_flanks_of_a_library_relate_nothing_but_its_inserts_do(bench):
+    rows = [(*row, "test" if n < 24 else "train") for n, row in enumerate(ROWS)]
+    rows.append(("homologue", "exon", "far", "A" + ROWS[0][3][:70], "train"))
+
+    def flanked(flanks):
+        with_flanks = [
+            (*r[:3], dna(n % flanks, 60) + r[3] + dna("right", 60), r[4]) for n, r in enumerate(rows)
+        ]
+        return part(bench, table(with_flanks, (*HEADER, "split")))
+
+    task, _ = task_from(bench, flanked(1))
+    assert len(task.sequences) == 80 and set(map(len, task.sequences)) == {200}
+    with pytest.raises(BadInputError, match="If that stretch is a flank"):
+        task_from(bench, flanked(3))

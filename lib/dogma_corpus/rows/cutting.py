@@ -1,15 +1,16 @@
 """Copies a file without some of its rows. In a text file, every other byte stays."""
 
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence, Set
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 import numpy as np
 from xopen import xopen
 
-from dogma_corpus.formats import InputFile, codec_of, head, sniff
+from dogma_corpus.formats import InputFile, codec_of, head, only_member, sniff
 from dogma_corpus.rows import reading
 from dogma_corpus.rows.layouts import Layout, layout_of
 from dogma_corpus.rows.tables import Table
@@ -64,9 +65,16 @@ def copy_without(file: InputFile, layout: Layout, cut: Set[int], target: Path) -
         copy.writelines(text.encode(errors="surrogateescape") for text in kept)
 
 
-def _like(file: InputFile, target: Path) -> AbstractContextManager[BinaryIO]:
-    codec = codec_of(file)
-    return xopen(target, "wb", format=codec, threads=0) if codec else target.open("wb")
+@contextmanager
+def _like(file: InputFile, target: Path) -> Iterator[IO[bytes]]:
+    if (codec := codec_of(file)) == "zip":
+        member = zipfile.ZipInfo(only_member(file) or "")  # Its date is fixed, so the bytes are too.
+        member.compress_type = zipfile.ZIP_DEFLATED
+        with zipfile.ZipFile(target, "w") as archive, archive.open(member, "w", force_zip64=True) as copy:
+            yield copy
+    else:
+        with xopen(target, "wb", format=codec, threads=0) if codec else target.open("wb") as copy:
+            yield copy
 
 
 def _lines(file: InputFile, layout: Layout, cut: Set[int]) -> Iterator[str]:
@@ -95,7 +103,7 @@ def _json(file: InputFile, layout: Layout, cut: Set[int]) -> Iterator[str]:
         yield from text
 
 
-def _parquet(file: InputFile, cut: Set[int], copy: BinaryIO) -> None:
+def _parquet(file: InputFile, cut: Set[int], copy: IO[bytes]) -> None:
     with reading.parquet_file(file) as parquet:
         from pyarrow.parquet import ParquetWriter
 

@@ -1,6 +1,5 @@
 """Streams a training table past everything that is held out."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from dogma_corpus.overlap.detectors import MAX_HELD_OUT, Reference
+from dogma_corpus.overlap.flanks import without_flanks
 from dogma_corpus.overlap.homology import LOWEST_SCORE
 from dogma_corpus.overlap.views import Places
 from dogma_corpus.pieces import Piece
@@ -22,7 +22,6 @@ from dogma_protocol.messages import Overlap
 
 MAX_HELD_OUT_WORDS = MAX_HELD_OUT // 2
 _PROFILED_WORDS = 1 << 20  # Of a training table. They tell its ids and labels.
-_FEWEST_FOR_FLANKS = 5
 
 THRESHOLDS: dict[str, float] = {
     "rowExcessOdds": whole.EXCESS_ODDS,
@@ -45,12 +44,9 @@ class HeldTable:
         """Its cells of DNA, named by their rows, less the flanks that a whole column shares."""
         found = []
         for column in self.profile.columns.values():
-            cells = [bases for _, bases in column.bases]
-            before = after = 0
-            if len(set(cells)) >= _FEWEST_FOR_FLANKS:
-                before, after = (len(os.path.commonprefix([c[::way] for c in cells])) for way in (1, -1))  # noqa: RUF071
-            found += [Piece(str(row), 0, bases[before : len(bases) - after]) for row, bases in column.bases]
-        return Reference([piece for piece in found if piece.symbols], self._detectors) if found else None
+            cores = without_flanks([bases for _, bases in column.bases])
+            found += [Piece(str(row), 0, core) for (row, _), core in zip(column.bases, cores, strict=True)]
+        return Reference(found, self._detectors) if found else None
 
     def texts(self) -> Iterator[Piece]:
         """What `dna` and `text` sources must not overlap: each cell of a column that holds no ids or labels."""

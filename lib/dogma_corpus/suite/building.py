@@ -47,10 +47,9 @@ class SuiteBuild:
 
     def _task(self, place: FieldPath, spec: TaskSpec) -> None:
         read = []
-        for file in self.find((*place, "path"), spec.path):
-            for example in examples.read(spec, file):
-                read.append(example)
-                self.advance(len(example.bases))
+        for example in examples.read(spec, self.find((*place, "path"), spec.path)):
+            read.append(example)
+            self.advance(len(example.bases))
         try:
             kept, left_out = tasks.prepare(spec, read)
         except BadInputError as error:

@@ -2,19 +2,19 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dogma_corpus import formats
-from dogma_corpus.formats import InputFile, Lines, decompressed
+from dogma_corpus.formats import GenBankLines, InputFile, Lines, decompressed
 from dogma_corpus.spec import TaskSpec
 from dogma_corpus.suite import tables
 
 MAX_BASES = 16_384
 GROUP_BASES = 5000  # Windows of one such stretch of a genome stay on one side of the split.
-_SCORED = {"train": False, "test": True}
+_SCORED = {"test": True} | dict.fromkeys(["train", "dev", "val", "valid", "validation"], False)
 _NO_NUCLEOTIDE = re.compile("[^ACGTNRYSWKMBDHVX?]")
 
 
@@ -26,8 +26,20 @@ class Example(NamedTuple):
     scored: bool | None = None  # Where the data comes with a split of its own.
 
 
-def read(spec: TaskSpec, file: InputFile) -> Iterator[Example]:
-    return {"table": _table, "folders": _folder_entry, "coding": _coding}[spec.layout](spec, file)
+def read(spec: TaskSpec, files: Sequence[InputFile]) -> Iterator[Example]:
+    """Tables that are named for their splits keep them, if there is one for each side."""
+    sides = {file: _side_of(file) for file in files} if spec.layout == "table" else {}
+    sides = sides if {True, False} <= set(sides.values()) else {}
+    for file in files:
+        for example in {"table": _table, "folders": _folder_entry, "coding": _coding}[spec.layout](
+            spec, file
+        ):
+            yield example._replace(scored=sides.get(file)) if example.scored is None else example
+
+
+def _side_of(file: InputFile) -> bool | None:
+    """By the last word of its name that names a split."""
+    return next((_SCORED[w] for w in re.findall("[a-z]+", file.name.casefold())[::-1] if w in _SCORED), None)
 
 
 def _table(spec: TaskSpec, file: InputFile) -> Iterator[Example]:
@@ -37,7 +49,7 @@ def _table(spec: TaskSpec, file: InputFile) -> Iterator[Example]:
         if empty := [key for key, cell in cells.items() if not cell and key != "id"]:
             raise file.refusal(f"the row has no {empty[0]}. Fill it in, or remove the row.", line)
         if (split := cells.get("split", "").casefold()) and split not in _SCORED:
-            raise file.refusal(f"the split is {split[:40]!a}. Write train or test.", line)
+            raise file.refusal(f"the split is {split[:40]!a}. Write train, dev or test.", line)
         label, group = tables.plain_value(cells["label"]), tables.plain_value(cells.get("group", ""))
         yield Example(
             _bases(file, cells["sequence"], line), label, cells.get("id", ""), group, _SCORED.get(split)
@@ -46,7 +58,7 @@ def _table(spec: TaskSpec, file: InputFile) -> Iterator[Example]:
 
 def _folder_entry(spec: TaskSpec, file: InputFile) -> Iterator[Example]:
     steps = file.name.split("/")
-    if len(steps) != 3 or steps[0].casefold() not in _SCORED:
+    if len(steps) != 3 or steps[0].casefold() not in ("train", "test"):
         raise file.refusal(
             "is not at train/LABEL/FILE or test/LABEL/FILE. Give the folder that holds train/ and test/, "
             "and nothing else."
@@ -92,15 +104,17 @@ def _annotated(file: InputFile) -> Iterator[Any]:
         decompressed(file) as stream,
         warnings.catch_warnings(action="ignore", category=BiopythonParserWarning),
     ):
-        lines = Lines(file, stream)
+        lines = GenBankLines(file, stream)
         try:
-            yield from GenBankScanner().parse_records(lines)
+            for record in GenBankScanner().parse_records(lines):
+                record.id = lines.id_of(record)
+                yield record
         except (ValueError, AssertionError, IndexError) as error:
             raise file.refusal(f"broken GenBank features: {error}. Fetch it again.", lines.number) from error
 
 
 def _bases(file: InputFile, text: str, line: int) -> str:
-    bases = formats.without_gaps("".join(text.split())).upper().replace("U", "T")
+    bases = formats.without_gaps("".join(formats.without_kmers(text).split())).upper().replace("U", "T")
     if strange := _NO_NUCLEOTIDE.search(bases):
         raise file.refusal(
             f"the sequence holds {strange[0]!a}, which is no nucleotide code. Remove it.", line

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dogma_corpus.overlap.detectors import Reference
+from dogma_corpus.overlap.flanks import without_flanks
 from dogma_corpus.pieces import Piece
 from dogma_corpus.shards import ShardWriter
 from dogma_corpus.spec import TaskSpec
@@ -29,14 +30,20 @@ def prepare(spec: TaskSpec, read: Iterable[Example]) -> tuple[list[Example], Cou
     examples = _capped(examples, spec.max_per_label, left_out)
     related = _related(examples)
     left_out["from the fitted side that overlap a scored one"] = len(related)
+    lost = Counter((examples[number].label, False) for number in related)
     examples = [example for number, example in enumerate(examples) if number not in related]
     counts = Counter((example.label, example.scored) for example in examples)
     for label, scored in ((label, scored) for label in labels for scored in (False, True)):
         if (count := counts[label, scored]) < FEWEST_PER_LABEL:
+            remedy = "Correct the label if it is misspelt, or add sequences from more groups."
+            if count + lost[label, scored] >= FEWEST_PER_LABEL:
+                remedy = (
+                    f"Another {lost[label, scored]} share a group or a stretch of sequence with a scored one. "
+                    "If that stretch is a flank, such as an adapter, trim it; or add unrelated sequences."
+                )
             raise BadInputError(
                 f"the task {spec.name} has {count} sequence(s) labelled {label[:40]!a} to "
-                f"{'score' if scored else 'fit on'}, and needs {FEWEST_PER_LABEL}. "
-                "Correct the label if it is misspelt, or add sequences from more groups."
+                f"{'score' if scored else 'fit on'}, and needs {FEWEST_PER_LABEL}. {remedy}"
             )
     return examples, +left_out
 
@@ -91,7 +98,8 @@ def _capped(examples: list[Example], most: int, left_out: Counter[str]) -> list[
 
 def _related(examples: list[Example]) -> set[int]:
     """What would let a classifier look an answer up: a scored sequence's group, or a homologue of it."""
-    pieces = [Piece(str(number), 0, example.bases.encode()) for number, example in enumerate(examples)]
+    cores = without_flanks([example.bases.encode() for example in examples])
+    pieces = [Piece(str(number), 0, core) for number, core in enumerate(cores)]
     scored = Reference((p for p, e in zip(pieces, examples, strict=True) if e.scored), ["homology"])
     fitted = (piece for piece, example in zip(pieces, examples, strict=True) if not example.scored)
     groups = {example.group for example in examples if example.scored}
