@@ -1,5 +1,6 @@
 """Builds a corpus from its corpus.yaml: read, split, remove overlap, store, register."""
 
+import re
 import shutil
 import tempfile
 from collections import defaultdict
@@ -13,6 +14,7 @@ from dogma_corpus.formats import InputFile
 from dogma_corpus.holdings import Holdings
 from dogma_corpus.overlap.detectors import thresholds
 from dogma_corpus.pieces import Advance, Step, unobserved
+from dogma_corpus.regions import Listing, Plan, Region, Regions, read_bed
 from dogma_corpus.report import BuildReport, Removal, SourceReport
 from dogma_corpus.rows import search
 from dogma_corpus.rows.tables import Files
@@ -71,7 +73,7 @@ class _Build:
         self._outcomes: dict[str, dict[Split, Outcome]] = defaultdict(dict)
         self._warnings: list[str] = []
         self._suite: list[SuitePart] = []
-        self._suite_files: list[str] = []  # Their digests.
+        self._other_files: list[str] = []  # The digests of those read beside the sources.
         self._leaks: list[str] = []  # That this build prevents, and the first release did not.
         self._detectors: list[Detector] = (
             ["exact"] if declared.overlap_detector == "exact" else [*DETECTOR_VERSIONS]
@@ -88,12 +90,9 @@ class _Build:
             self._scratch / "heldout", self._document, self._find, advance, self._suite, self._warnings
         )
         suite.run(self._spec.suite)
-        sources = [
-            stage(source, found, self._scratch / "staged" / source.name, samples, advance)
-            for source, found in zip(self._spec.sources, files, strict=True)
-        ]
+        sources = [self._stage(number, found, samples, advance) for number, found in enumerate(files)]
         self._split(sources)
-        kept = sum(s.tally.symbols - s.tally.ambiguous - s.tally.fragments for s in sources)
+        kept = sum(s.tally.kept for s in sources)
         advance = self._step("Removing overlap", kept - sum(self._set_aside.values()))
         earlier: dict[str, Path] = {}
         for split, folder in _FOLDERS.items():
@@ -118,9 +117,33 @@ class _Build:
                 }
             except BadInputError as error:
                 raise self._refusal(field, error) from error
-        if field[0] == "suite":
-            self._suite_files += map(digest_of_file, found.values())
+        if field[0] == "suite" or field[-1] != "path":
+            self._other_files += map(digest_of_file, found.values())
         return list(found.values())
+
+    def _stage(
+        self, number: int, files: list[InputFile], samples: dict[str, str], advance: Advance
+    ) -> Staged:
+        source, place = self._spec.sources[number], ("sources", number)
+        held_out = {
+            split: self._regions((*place, "holdOut", split), named)
+            for split, named in source.hold_out.by_split().items()
+        }
+        used = self._regions((*place, "regions"), source.regions) if source.regions else None
+        plan = Plan(held_out, used) if held_out or used else None
+        staged = stage(source, files, self._scratch / "staged" / source.name, samples, advance, plan)
+        try:
+            self._warnings += plan.check(source.name) if plan else ()
+            if not staged.tally.kept:
+                raise BadInputError("its regions hold only N. Choose others.")
+        except BadInputError as error:
+            raise self._refusal((*place, "holdOut" if held_out else "regions"), error) from error
+        return staged
+
+    def _regions(self, field: FieldPath, named: Sequence[str]) -> Regions:
+        beds = [name for name in named if re.search(r"\.(bed|\w+peak)(\.\w+)?$", name, re.IGNORECASE)]
+        records = (Listing([Region(name)]) for name in named if name not in beds)
+        return Regions([*records, *map(read_bed, self._find(field, beds))])
 
     def _fetch_excluded(self) -> dict[str, Path]:
         splits: dict[str, Path] = {}
@@ -146,7 +169,7 @@ class _Build:
             if s.name in never_held and not (s.group or s.group_by)
         }
         free = sorted((s for s in sources if s.spec.name not in fixed), key=lambda s: s.spec.name)
-        total = sum(s.tally.symbols - s.tally.ambiguous for s in free if s.spec.kind != "files")
+        total = sum(s.tally.kept for s in free if s.spec.kind != "files")
         units, warnings = splitting.assign(free, self._spec.split, never_held, self._step("Splitting", total))
         self._warnings += warnings
         self._leaks += [
@@ -170,7 +193,7 @@ class _Build:
     def _never_held(self, sources: list[Staged], fixed: dict[str, Split]) -> set[str]:
         """A model is judged on real data if there is any, and never on what it or its kin wrote."""
         for number, source in enumerate(sources):
-            if source.is_sampled and fixed.get(source.spec.name, "train") != "train":
+            if source.is_sampled and (source.places or fixed.get(source.spec.name, "train") != "train"):
                 problem = f"{source.spec.name} was sampled from a model, so it cannot be held out. Set `split: train`."
                 raise self._refusal(("sources", number, "name"), BadInputError(problem))
         has_real = any(source.spec.provenance == "real" for source in sources)
@@ -178,6 +201,7 @@ class _Build:
             source.spec.name
             for source in sources
             if source.spec.name not in fixed
+            and not source.places
             and source.spec.provenance == "synthetic"
             and (has_real or source.is_sampled)
         }
@@ -237,7 +261,7 @@ class _Build:
             excluded=self._excluded,
             sources=[self._account(source) for source in sources],
             warnings=[*self._warnings, *_gaps(corpus), *_repeats(corpus)],
-            input=digest_of(canonical([self._spec.identity(), files, self._suite_files, self._excluded])),
+            input=digest_of(canonical([self._spec.identity(), files, self._other_files, self._excluded])),
         )
 
     def _as_it_was(self, taken: Registration, corpus: Corpus, report: BuildReport) -> Built | None:

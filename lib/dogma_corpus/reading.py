@@ -30,7 +30,12 @@ class Tally:
     symbols: int = 0
     ambiguous: int = 0
     fragments: int = 0
+    outside: int = 0  # Of the source's regions.
     empty: int = 0  # Of the records.
+
+    @property
+    def kept(self) -> int:
+        return self.symbols - self.ambiguous - self.fragments - self.outside
 
 
 def guess_kind(file: InputFile) -> Readable:
@@ -50,6 +55,7 @@ class Reader:
     fields: Sequence[str] = ("text",)
     ids_by_line: bool = False  # Else a record with no id is named by its content, which moving it keeps.
     tally: Tally = field(default_factory=Tally)
+    lengths: dict[str, int] | None = None  # If given, each record's length is noted in it.
 
     def pieces(self, file: InputFile) -> Generator[tuple[Piece, Part]]:
         """Each piece, with the part that began its record."""
@@ -69,6 +75,8 @@ class Reader:
                     first_empty = first_empty or part
             self.tally.symbols += len(symbols)
             letters += len(symbols)
+            if self.lengths is not None:
+                self.lengths[name] = max(self.lengths.get(name, 0), offset + len(symbols))
             stretches = _GAPS.split(symbols) if self._has_gaps(symbols) else [symbols]
             for number, stretch in enumerate(stretches):
                 if number % 2 == 0:

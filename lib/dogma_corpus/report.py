@@ -30,6 +30,7 @@ class SourceReport(Record):
     symbols: int
     ambiguous: int
     fragments: int
+    outside: int = 0
     empty: int = 0
     set_aside: int
     checkpoints: list[Digest]

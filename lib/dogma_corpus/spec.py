@@ -53,6 +53,30 @@ class SplitSpec(Record):
         return self
 
 
+def _named(value: Any) -> Any:
+    """A chromosome may be called 8."""
+    return [
+        str(each) if type(each) is int else each for each in (value if isinstance(value, list) else [value])
+    ]
+
+
+Places = Annotated[list[Text], BeforeValidator(_named)]  # Records' names and BED files.
+
+
+class HoldOut(Record):
+    test: Places = []
+    validation: Places = []
+    sealed: Places = []
+
+    def by_split(self) -> dict[Split, list[str]]:
+        places: dict[Split, list[str]] = {
+            "test": self.test,
+            "validation": self.validation,
+            "sealed": self.sealed,
+        }
+        return {split: named for split, named in places.items() if named}
+
+
 class SourceSpec(Record):
     name: SourceName
     path: Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)]
@@ -64,6 +88,8 @@ class SourceSpec(Record):
     split: Split | None = None
     group: Text | None = None
     group_by: Text | None = None
+    hold_out: HoldOut = HoldOut()
+    regions: Places = []
     format: Format | None = None
     fields: Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)] | None = None
     row_key: Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)] | None = None
@@ -80,6 +106,12 @@ class SourceSpec(Record):
             raise FieldError(
                 ("groupBy",), "cannot part a file, which goes to one split. Use `group` or `split`."
             )
+        if self.hold_out.by_split() and (self.split or self.group or self.group_by):
+            raise FieldError(
+                ("holdOut",), "cannot stand beside `split`, `group` or `groupBy`. Keep one of them."
+            )
+        if self.kind != "dna" and (self.hold_out.by_split() or self.regions):
+            raise FieldError(("regions" if self.regions else "holdOut",), "is for `kind: dna`. Remove it.")
         if self.kind != "files" and self.row_key:
             raise FieldError(("rowKey",), "is for `kind: files`. To keep records together, use `groupBy`.")
         usable = {

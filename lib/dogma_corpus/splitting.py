@@ -55,7 +55,7 @@ def assign(
     spellings = group_spellings(sources)
     divided = [_units(source, spec, spellings, advance) for source in sources]
     pools: dict[str, list[Units]] = defaultdict(list)
-    for units in divided:
+    for units in (units for units in divided if not units.source.places):
         own = units.source.spec
         pools["the groups" if own.group or own.group_by else f"the source {own.name}"].append(units)
     warnings = [warning for name, pool in pools.items() for warning in _fill_empty_splits(name, pool, spec)]
@@ -112,7 +112,11 @@ def _units(source: Staged, spec: SplitSpec, spellings: Mapping[str, str], advanc
         return _drawn(source, spec, spellings, files)
     longest = _WHOLE_UP_TO[source.spec.kind] * spec.block_symbols
     units = _drawn(source, spec, spellings, _blocks(source, spec.block_symbols, longest, advance))
-    if _distinct(units.draws) < _FEWEST_UNITS and not (source.spec.group or source.spec.group_by):
+    if source.places:
+        sizes, splits = zip(*source.places, strict=True)
+        pieces = np.searchsorted(np.cumsum(sizes), np.cumsum(units.sizes))
+        units.fates = np.array(list(map(SPLITS.index, splits)))[pieces]
+    elif _distinct(units.draws) < _FEWEST_UNITS and not (source.spec.group or source.spec.group_by):
         for block in _FINER_BLOCKS:
             if _distinct(units.draws) < _ENOUGH_BLOCKS:
                 units = _drawn(source, spec, spellings, _blocks(source, block, 0, lambda _: None))

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,10 +11,12 @@ from dogma_corpus import generated
 from dogma_corpus.formats import InputFile, Part, head, sniff
 from dogma_corpus.pieces import Advance, Piece
 from dogma_corpus.reading import Reader, Tally
+from dogma_corpus.regions import Plan
 from dogma_corpus.report import FileReport
 from dogma_corpus.rows.tables import Files
 from dogma_corpus.shards import ShardWriter
 from dogma_corpus.spec import SourceSpec
+from dogma_protocol.corpora import Split
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.records import plain_numbers
 
@@ -27,6 +29,9 @@ class Staged:
     reports: list[FileReport] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     groups: list[str] = field(default_factory=list)  # One a piece, under `groupBy`.
+    places: list[tuple[int, Split]] = field(
+        default_factory=list
+    )  # Each piece's size and split, under `holdOut`.
     checkpoints: set[str] = field(default_factory=set)
     is_sampled: bool = False  # From one of our models, whether or not its files name the checkpoint.
 
@@ -37,7 +42,12 @@ class Staged:
 
 
 def stage(
-    spec: SourceSpec, files: list[InputFile], folder: Path, samples: Mapping[str, str], advance: Advance
+    spec: SourceSpec,
+    files: list[InputFile],
+    folder: Path,
+    samples: Mapping[str, str],
+    advance: Advance,
+    plan: Plan | None = None,
 ) -> Staged:
     source = Staged(spec, folder, files)
     for file in files:
@@ -50,10 +60,12 @@ def stage(
         advance(source.tally.symbols)
     else:
         fields = spec.fields or ["text"]
-        reader = Reader(spec.kind, spec.format, fields, tally=source.tally)
+        reader = Reader(
+            spec.kind, spec.format, fields, tally=source.tally, lengths=plan.lengths if plan else None
+        )
         with ShardWriter(folder) as writer:
             for file in _by_content(files, Reader(spec.kind, spec.format, fields)):
-                for piece in _read(source, reader, file, samples):
+                for piece in _read(source, reader, file, samples, plan):
                     writer.add(*piece)
                     advance(len(piece.symbols))
     tally = source.tally
@@ -87,15 +99,24 @@ def _by_content(files: list[InputFile], reader: Reader) -> list[InputFile]:
     return sorted(files, key=opening) if len(files) > 1 else files
 
 
-def _read(source: Staged, reader: Reader, file: InputFile, samples: Mapping[str, str]) -> Iterator[Piece]:
+def _read(
+    source: Staged, reader: Reader, file: InputFile, samples: Mapping[str, str], plan: Plan | None
+) -> Iterator[Piece]:
     sampled: Counter[str] = Counter()
     before = reader.tally.records
     for piece, part in reader.pieces(file):
-        if source.spec.group_by:
-            source.groups.append(_group(source.spec.group_by, file, piece, part))
         if samples and piece.start == 0 and (checkpoint := samples.get(generated.fingerprint(part.text))):
             sampled[checkpoint] += 1
-        yield piece
+        parts: Iterable[tuple[Piece, Split | None]] = plan.parts(piece) if plan else [(piece, "train")]
+        for stretch, split in parts:
+            if not split:
+                source.tally.outside += len(stretch.symbols)
+                continue
+            if plan and plan.held_out:
+                source.places.append((len(stretch.symbols), split))
+            if source.spec.group_by:
+                source.groups.append(_group(source.spec.group_by, file, piece, part))
+            yield stretch
     # A model can recite a real record, so a few matches prove nothing.
     if 2 * sampled.total() > reader.tally.records - before:
         _require_synthetic(source, file, min(sampled))

@@ -68,7 +68,7 @@ class SuiteBuild:
         source = SourceSpec(**dict(spec), kind="dna", provenance="real")
         files = self.find((*place, "path"), spec.path)
         tally = stage(source, files, self.held_out / UNSEEN / spec.name, {}, self.advance).tally
-        if (bases := tally.symbols - tally.ambiguous - tally.fragments) < FEWEST_UNSEEN_BASES:
+        if (bases := tally.kept) < FEWEST_UNSEEN_BASES:
             problem = f"the species {spec.name} has {bases:,} bases. Give it {FEWEST_UNSEEN_BASES:,} or more."
             raise BadInputError(self.document.blame(place, problem))
         self.parts.append(

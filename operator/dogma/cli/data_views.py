@@ -148,6 +148,8 @@ def _notes(source: Json, detail: bool) -> Iterator[str]:
     if source.get("ambiguous"):
         scraps = f", and {source['fragments']:,} bases in scraps between them" if source["fragments"] else ""
         yield f"left out {source['ambiguous']:,} N or other ambiguous symbols{scraps}"
+    if source.get("outside"):
+        yield f"left out {source['outside']:,} bases outside its regions"
     if source.get("empty"):
         yield f"left out {source['empty']:,} of {source['records']:,} records, which are empty"
     if source.get("setAside"):
