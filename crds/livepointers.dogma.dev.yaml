@@ -538,12 +538,11 @@ spec:
                 - action
                 type: object
                 x-kubernetes-validations:
-                - message: name a revision, a candidate or a checkpoint
-                  rule: has(self.revision) || has(self.candidate) || has(self.checkpoint)
-                - message: approve needs a candidate or a checkpoint
-                  rule: self.action != 'approve' || has(self.candidate) || has(self.checkpoint)
-                - message: name a candidate or a checkpoint, not both
-                  rule: '!(has(self.candidate) && has(self.checkpoint))'
+                - message: approve needs a candidate or a checkpoint, and not both
+                  rule: self.action != 'approve' || has(self.candidate) != has(self.checkpoint)
+                - message: a rollback or a release names exactly one of revision, candidate and checkpoint
+                  rule: self.action == 'approve' || [has(self.revision), has(self.candidate), has(self.checkpoint)].exists_one(given,
+                    given)
             required:
             - heldOut
             type: object
@@ -696,12 +695,11 @@ spec:
                     - action
                     type: object
                     x-kubernetes-validations:
-                    - message: name a revision, a candidate or a checkpoint
-                      rule: has(self.revision) || has(self.candidate) || has(self.checkpoint)
-                    - message: approve needs a candidate or a checkpoint
-                      rule: self.action != 'approve' || has(self.candidate) || has(self.checkpoint)
-                    - message: name a candidate or a checkpoint, not both
-                      rule: '!(has(self.candidate) && has(self.checkpoint))'
+                    - message: approve needs a candidate or a checkpoint, and not both
+                      rule: self.action != 'approve' || has(self.candidate) != has(self.checkpoint)
+                    - message: a rollback or a release names exactly one of revision, candidate and checkpoint
+                      rule: self.action == 'approve' || [has(self.revision), has(self.candidate), has(self.checkpoint)].exists_one(given,
+                        given)
                   reason:
                     description: CarriedOut, or in a word why it was refused.
                     type: string

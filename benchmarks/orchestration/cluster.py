@@ -83,13 +83,14 @@ def main() -> None:
     stages = list(jobs)
     to_job = [jobs[following][0] - finished[name] for name, following in pairwise(stages)]
     challenges = [name for name in stages if jobs[name][1]["metadata"]["labels"][STAGE_LABEL] == "challenge"]
-    to_pointer = [revisions[number] - finished[name] for number, name in enumerate(challenges, 1)]
+    # After the first, a round has three Jobs: it ends by scoring the live model again.
+    to_pointer = [revisions[number] - finished[name] for number, name in enumerate(challenges[::2], 1)]
     for label, waits in (("the next Job created", to_job), ("the pointer patched", to_pointer)):
         median, p95 = (percentile(waits, share) * 1000 for share in (0.5, 0.95))
         print(f"From a pod finishing to {label}: median {median:.0f} ms, p95 {p95:.0f} ms, of {len(waits)}")
 
     ours = (revisions[rounds] - revisions[1]) / (rounds - 1)
-    theirs = 2 * statistics.mean(chained(loop, jobs[name][1]) for name in stages[2 : 2 + 2 * (rounds // 2)])
+    theirs = 3 * statistics.mean(chained(loop, jobs[name][1]) for name in stages[2 : 2 + 3 * (rounds // 3)])
     print(f"A round: {ours:.1f} s; chained by kubectl wait: {theirs:.1f} s; ratio {ours / theirs:.2f}")
     status = cluster.kubectl("exec", "deployment/dogma-operator", "--", "cat", "/proc/1/status")
     print(f"The idle operator: {megabytes(status, 'VmRSS'):.0f} MB")

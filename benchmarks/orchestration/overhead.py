@@ -25,7 +25,7 @@ def dogma_run(scratch: Path, rounds: int) -> float:
     manifests = [
         Manifest.from_bytes(path.read_bytes(), "") for path in folder.glob(".dogma/jobs/*/*/manifest.json")
     ]
-    if len(manifests) != 2 * rounds:
+    if len(manifests) != 3 * rounds - 1:  # Each round after the first also scores the live model again.
         raise RuntimeError("the run did not finish its rounds")
     return elapsed - sum(manifest.seconds for manifest in manifests)
 

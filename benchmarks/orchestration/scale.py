@@ -87,7 +87,7 @@ def measure(installed: Installed, cycles: int, pointers: int, longest_stage: flo
     ):
         start = time.perf_counter()
         cluster.apply(
-            *(pointer(f"p{n}", evaluator=workload) for n in range(pointers)),
+            *(pointer(f"p{n}", evaluator={}) for n in range(pointers)),
             *(
                 cycle(f"c{n}", livePointer=f"p{n % pointers}", trainer=workload, rounds=2)
                 for n in range(cycles)

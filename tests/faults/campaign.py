@@ -11,10 +11,12 @@ from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from dogma.api.pointer import Request, Retention
 from dogma.kube.runtime.client import CANDIDATES, CONFIG_MAPS, CYCLES, JOBS, PODS, POINTERS, ApiError
 from dogma.ledger import history
 from dogma.ledger.chain import Ledger
 from dogma.ledger.view import LedgerView
+from dogma.tools.prune import Pruner
 from dogma.tools.verify import verify
 from dogma_protocol import jobs, trees
 from tests.faults.proxy import Proxy
@@ -40,7 +42,7 @@ class Campaign(ExitStack):
         kubeconfig = Path(dogma.folder, "through-the-proxy")
         kubeconfig.write_text(json.dumps(config))
         self.env = {"KUBECONFIG": str(kubeconfig), "AWS_ENDPOINT_URL": self.proxies["S3"].url}
-        self.rounds, self.shown = 10**6, []
+        self.mends, self.rollbacks, self.shown = 0, [], []
 
     @property
     def injected(self):
@@ -58,6 +60,12 @@ class Campaign(ExitStack):
             self.start_a_second_operator,
             self.stall_the_watches,
             self.corrupt_an_object,
+            self.cut_the_ledger,
+            self.fail_a_pod,
+            self.mend_the_cycle,
+            self.prune,
+            self.send_a_request_that_was_overtaken,
+            self.roll_back_while_candidates_cannot_be_written,
         ]
         deletions = [JOBS, PODS, CANDIDATES, CYCLES, POINTERS]
         requests = [(proxy, fault) for proxy, kinds in REQUEST_FAULTS.items() for fault in kinds]
@@ -82,11 +90,14 @@ class Campaign(ExitStack):
         judge = pointer(evaluator=toy("judge", inline=True, TOY="mixed"))
         for resource, body in (
             (POINTERS, judge),
-            (CYCLES, cycle(inline=True, rounds=self.rounds, parallelism=2)),
+            (CYCLES, cycle(inline=True, rounds=10**6, parallelism=2, trainer=self.trainer())),
         ):
             self.dogma.client.create(
                 resource, body | {"metadata": body["metadata"] | {"namespace": self.dogma.namespace}}
             )
+
+    def trainer(self):
+        return toy("train", inline=True, MEND=self.mends)
 
     def running(self):
         return [process for process in self.dogma.operators if process.poll() is None]
@@ -143,9 +154,65 @@ class Campaign(ExitStack):
         problems = verify(self.ledger()).problems
         s3.client.put_object(**where, Body=sound)
         assert any(key in problem for problem in problems), (key, problems)
-        # Three rounds that fail on the damage stall the Cycle, which a change of its spec ends.
-        self.rounds += 1
-        self.dogma.client.patch(CYCLES, self.dogma.namespace, "evolve", {"spec": {"rounds": self.rounds}})
+
+    def cut_the_ledger(self):
+        """Back to before its last move. No operator may go on from there. Then the copy is completed."""
+        self.dogma.stop_operators()
+        view = self.view()
+        keys = [view.ledger.entries.key(n) for n in range(view.state.last_move, view.head.number + 1)]
+        view.ledger.publish(view.head)
+        lost = {key: view.store.get(key) for key in keys}
+        for key in keys:
+            view.store.delete(key)
+        self.proxies["S3"].calm()
+        self.keep_one_running()
+        eventually(lambda: self.pause(0.1) or "had reached" in self.running()[0].log.read_text())
+        assert view.ledger.entries.newest() == view.state.last_move - 1
+        for key, data in reversed(lost.items()):
+            assert view.store.create(key, [data])
+
+    def fail_a_pod(self):
+        self.dogma.node.mishaps.append(self.random.choice(["pull", "evict", "fetch"]))
+
+    def mend_the_cycle(self):
+        self.mends += 1
+        self.dogma.client.patch(CYCLES, self.dogma.namespace, "evolve", {"spec": {"trainer": self.trainer()}})
+
+    def prune(self):
+        Pruner(self.ledger()).prune(Retention(keep=0))
+
+    def ask(self, **request):
+        """Its answer's reason. Every request must get one."""
+        request = Request(id=str(self.random.random()), **request)
+
+        def answer():
+            self.dogma.client.patch(
+                POINTERS, self.dogma.namespace, "dna", {"spec": {"request": request.model_dump()}}
+            )
+            found = self.pause(0.2) or self.dogma.pointer().get("answer", {})
+            return found.get("request") == request.to_json() and found["reason"]
+
+        for proxy in self.proxies.values():
+            proxy.disarm()
+        return eventually(answer, 120)
+
+    def send_a_request_that_was_overtaken(self):
+        assert self.ask(action="rollback", revision=0) == "Overtaken"
+
+    def roll_back_while_candidates_cannot_be_written(self):
+        """To a model by name, whatever is promoted meanwhile."""
+        if (previous := self.view().state.previous) is None:
+            return False
+        target, self.proxies["API"].refuses_writes_to = previous.model.candidate, "/candidates"
+        assert self.ask(action="rollback", candidate=target) == "CarriedOut"
+        self.rollbacks.append(target)
+        eventually(lambda: self.pause(0.1) or self.published() == target)
+        self.proxies["API"].refuses_writes_to = None
+        assert self.ask(action="release", candidate=target) == "CarriedOut"
+        return True
+
+    def published(self):
+        return self.dogma.client.get(CONFIG_MAPS, self.dogma.namespace, "dna-live")["data"]["candidate"]
 
     def ledger(self):
         return Ledger(self.dogma.store, self.dogma.namespace, "dna")
@@ -175,19 +242,8 @@ class Campaign(ExitStack):
         histories = history.candidates(view)
         assert [d.proposal.round for d in histories] == list(range(1, len(histories) + 1))
 
-        levels, best, expected = {None: 900.125}, float("inf"), []
-        for past in histories:
-            parent = past.proposal.parent
-            levels[past.proposal.candidate] = levels[parent and parent.candidate] - 0.125
-        for past in sorted(histories, key=lambda d: d.events[-1].number):
-            name, number = past.proposal.candidate, past.proposal.round
-            if past.ending.phase == "Failed":
-                assert past.ending.reason == "InputDamaged", past.ending
-            elif number % 4 and (score := levels[name] + 50 * (number % 5 == 0)) < best:
-                best = score
-                expected.append(name)
+        live = self.replay(view, {past.proposal.candidate: past.proposal for past in histories})
         moves = [(move.revision, move.candidate) for move in history.moves(view)]
-        assert moves == list(enumerate(expected, 1)), "a promotion is wrong, lost or doubled"
         assert set(self.shown) <= set(moves)
         assert self.shown == sorted(self.shown), "status went back to an older model"
 
@@ -196,12 +252,35 @@ class Campaign(ExitStack):
         assert late == [], "a finished Job was repeated"
 
         def converged():
-            published = dogma.client.get(CONFIG_MAPS, dogma.namespace, "dna-live")["data"]["candidate"]
-            return self.pause(0.2) or (dogma.live(), published, dogma.names(JOBS)) == (
-                expected[-1],
-                expected[-1],
-                [],
-            )
+            return self.pause(0.2) or (dogma.live(), self.published(), dogma.names(JOBS)) == (live, live, [])
 
         eventually(converged, 120)
         return Counter(past.ending.phase for past in histories)
+
+    def replay(self, view, proposals):
+        """Holds each decision against what was due at that point, and returns the model that must be live."""
+
+        def lineage(name):
+            return [name, *lineage(proposals[name].parent.candidate)] if proposals[name].parent else [name]
+
+        def score(name):
+            return 900.125 - 0.125 * len(lineage(name)) + 50 * (proposals[name].round % 5 == 0)
+
+        stack, withdrawn, targets, is_pinned = [], set(), [], False
+        for event in (dated.event for dated in view.ledger.events(view.head.number)):
+            if event.type == "closure":
+                assert event.is_replaced or event.reason == "Superseded", f"a round was lost: {event}"
+            elif event.type == "verdict":
+                name = event.candidate
+                wins = proposals[name].round % 4 and (not stack or score(name) < score(stack[-1]))
+                due = "Held" if is_pinned or withdrawn.intersection(lineage(name)) else "Promoted"
+                assert event.phase == (due if wins else "Rejected"), f"a verdict is wrong: {event}"
+                stack += [name] * (event.phase == "Promoted")
+            elif event.type == "rollback":
+                targets.append(event.request.candidate)
+                while stack[-1] != targets[-1]:
+                    withdrawn.add(stack.pop())
+            is_pinned = {"rollback": True, "release": False}.get(event.type, is_pinned)
+        assert len(set(stack)) == len(stack), "a promotion is doubled"
+        assert targets == self.rollbacks, "a rollback is lost or doubled"
+        return stack[-1]

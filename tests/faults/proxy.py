@@ -27,6 +27,7 @@ class Proxy(ThreadingHTTPServer):
         self.tls = certificate and ssl.create_default_context(cafile=certificate)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.injected = Counter()
+        self.refuses_writes_to = None  # A part of a path.
         self.watches_flow = threading.Event()
         self.watches_flow.set()
         self.armed = {True: queue.SimpleQueue(), False: queue.SimpleQueue()}  # By whether it needs a write.
@@ -45,8 +46,12 @@ class Proxy(ThreadingHTTPServer):
                 return fault
         return None
 
-    def calm(self):
+    def disarm(self):
         self.armed = {needs_write: queue.SimpleQueue() for needs_write in self.armed}
+
+    def calm(self):
+        self.disarm()
+        self.refuses_writes_to = None
         self.watches_flow.set()
 
     def handle_error(self, request, client_address):
@@ -65,7 +70,10 @@ class _Handler(BaseHTTPRequestHandler):
     def relay(self):
         proxy, is_watch = self.server, "watch=" in self.path
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        fault = proxy.take(is_write=self.command in ("PUT", "POST"))
+        is_write = self.command in ("PUT", "POST")
+        fault = (
+            "fail" if is_write and (proxy.refuses_writes_to or "\0") in self.path else proxy.take(is_write)
+        )
         if fault in _REFUSALS:
             return self.answer(_REFUSALS[fault][0], [], _REFUSALS[fault][1])
         if fault == "delay":

@@ -17,7 +17,9 @@ def campaign(api_server, s3_server, tmp_path):
     install_crds(api_server)
     seed = int(os.environ.get("DOGMA_FAULT_SEED", 1))
     with (
-        Installed(api_server, s3_server, tmp_path, resyncSeconds=2) as dogma,
+        Installed(
+            api_server, s3_server, tmp_path, resyncSeconds=2, jobs={"pendingDeadlineSeconds": 1}
+        ) as dogma,
         Campaign(dogma, seed) as campaign,
     ):
         build_corpus(tmp_path, dogma.store)

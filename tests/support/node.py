@@ -26,6 +26,7 @@ class Node:
         self.client, self.namespace, self.store = client, namespace, store
         self.image_id = "judge@sha256:" + "a" * 64
         self.holds = lambda job: False  # Jobs to leave without a pod for now.
+        self.mishaps = []  # For the next pods: "pull", "evict" or "fetch".
         self.jobs, self.errors = [], []  # Every Job that got a pod.
         self.runs, self.commits = [], {}  # When workloads began, and when each Job first committed.
         self._pods = {}  # By their Job.
@@ -110,6 +111,8 @@ class Node:
         )
 
     def run(self, pod):
+        if self.mishaps and not self._survives(pod, self.mishaps.pop()):
+            return
         workload = pod["spec"]["initContainers"][-1]
         command = [word.replace("$$", "$") for word in workload["command"]]
         env = {each["name"]: each.get("value", "").replace("$$", "$") for each in workload["env"]}
@@ -149,6 +152,16 @@ class Node:
                 except DogmaError as error:
                     status["containerStatuses"] = [self.ended("publish", 3, str(error))]
             self.set_status(pod, status)
+
+    def _survives(self, pod, mishap):
+        pulling = self.container("workload", waiting={"reason": "ImagePullBackOff", "message": "no answer"})
+        states = {
+            "pull": {"initContainerStatuses": [pulling]},
+            "evict": {"phase": "Failed", "reason": "Evicted", "message": "The node was low on disk."},
+            "fetch": {"initContainerStatuses": [self.ended("fetch", 1, "The store is away.")]},
+        }
+        self.set_status(pod, states[mishap])
+        return mishap == "pull" and not self._stop.wait(3)
 
     def container(self, name, **state):
         image_id = "" if "waiting" in state else self.image_id

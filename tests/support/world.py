@@ -204,7 +204,11 @@ class World:
         return self.scores.get(task.subject) or scores(9), {}
 
     def request(self, action, candidate=None):
-        request = Request(action=action, revision=self.state.revision, candidate=candidate)
+        request = Request(
+            action=action,
+            revision=None if candidate and action != "approve" else self.state.revision,
+            candidate=candidate,
+        )
         return carry_out(self.ledger(), request, lambda: self.now)
 
     @property

@@ -136,19 +136,22 @@ class ContractSpec(Record):
 
 
 _REQUEST_RULES = (
-    "name a revision, a candidate or a checkpoint",
-    "approve needs a candidate or a checkpoint",
-    "name a candidate or a checkpoint, not both",
+    "approve needs a candidate or a checkpoint, and not both",
+    "a rollback or a release names exactly one of revision, candidate and checkpoint",
 )
 
 
 class Request(Record):
     """Something that the pointer's owner asks for. It acts once, however often it is applied."""
 
+    # Strict, so that a patch cannot inherit a model from the request that it replaces.
     model_config = cel(
-        ("has(self.revision) || has(self.candidate) || has(self.checkpoint)", _REQUEST_RULES[0]),
-        ("self.action != 'approve' || has(self.candidate) || has(self.checkpoint)", _REQUEST_RULES[1]),
-        ("!(has(self.candidate) && has(self.checkpoint))", _REQUEST_RULES[2]),
+        ("self.action != 'approve' || has(self.candidate) != has(self.checkpoint)", _REQUEST_RULES[0]),
+        (
+            "self.action == 'approve' || "
+            "[has(self.revision), has(self.candidate), has(self.checkpoint)].exists_one(given, given)",
+            _REQUEST_RULES[1],
+        ),
     )
 
     action: Literal["rollback", "release", "approve"] = Field(description="What to do.")
@@ -161,14 +164,10 @@ class Request(Record):
 
     @model_validator(mode="after")
     def _says_what_it_is_meant_for(self) -> Self:
-        kept = (
-            self.revision is not None or self.model,
-            self.action != "approve" or self.model,
-            not (self.candidate and self.checkpoint),
-        )
-        for is_kept, rule in zip(kept, _REQUEST_RULES, strict=True):
-            if not is_kept:
-                raise FieldError(("candidate",), f"{rule}.")
+        is_approval = self.action == "approve"
+        given = [self.candidate, self.checkpoint, None if is_approval else self.revision]
+        if given.count(None) != len(given) - 1:
+            raise FieldError(("candidate",), f"{_REQUEST_RULES[not is_approval]}.")
         return self
 
     @property

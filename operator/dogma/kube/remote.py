@@ -66,10 +66,10 @@ class ClusterReader:
             body = self._get(POINTERS, pointer)
             status = PointerStatus.model_validate(body.get("status", {}))
             if status.answer and status.answer.request == request:
-                if not status.answer.is_refusal:
-                    return status
                 self._withdraw(body, request)
-                raise DogmaError(status.answer.message)
+                if status.answer.is_refusal:
+                    raise DogmaError(status.answer.message)
+                return status
             if body["spec"].get("request") != request.to_json():
                 raise DogmaError(
                     f"Someone replaced the request in {pointer}'s spec. Look at its status again."
@@ -81,7 +81,7 @@ class ClusterReader:
         )
 
     def _withdraw(self, pointer: Json, request: Request) -> None:
-        """A refusal that the user has read need not keep the pointer unhealthy."""
+        """It has had its answer. Left in the spec, it would mix with the next patch, or keep the pointer unhealthy."""
         if pointer["spec"].get("request") == request.to_json():
             self._client.patch(
                 POINTERS, self.namespace, objects.name_of(pointer), {"spec": {"request": None}}

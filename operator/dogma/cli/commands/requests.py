@@ -22,6 +22,8 @@ revision_option = click.option(
 @output_option
 def rollback(pointer: str, to: str | None, revision: int | None, output: str) -> None:
     """Restore an earlier model, withdraw those that were live after it, and pin it until a release."""
+    if to and revision is not None:
+        raise click.UsageError("--to takes the place of --revision. Give one of them.")
     _ask(pointer, "rollback", revision, to, output)
 
 

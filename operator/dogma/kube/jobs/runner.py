@@ -24,7 +24,7 @@ from dogma_protocol.records import Json, Stored
 
 T = TypeVar("T")
 
-_FIRST_RETRY, _LAST_RETRY = timedelta(seconds=10), timedelta(minutes=5)
+_FIRST_RETRY, _LAST_RETRY = timedelta(seconds=2), timedelta(minutes=5)
 _LOOK_AGAIN_AFTER = timedelta(seconds=5)
 _KEPT_LINES, _SHOWN_LINES = 5000, 20
 
