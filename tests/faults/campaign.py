@@ -71,7 +71,7 @@ class Campaign(ExitStack):
         requests = [(proxy, fault) for proxy, kinds in REQUEST_FAULTS.items() for fault in kinds]
         self.apply()
         self.keep_one_running()
-        eventually(self.dogma.live)
+        eventually(lambda: self.dogma.pointer().get("previous"))
         while self.injected.total() < faults or len(self.injected) < len(whole + deletions + requests):
             for fault in self.random.sample(deck := whole + deletions + requests * 2, len(deck)):
                 if fault in requests:
