@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from benchmarks import luck
 from benchmarks.luck import LOSS, PERPLEXITY
-from dogma.rules.noise import Difference, Unmeasured, Unusable, compare, confidence_at
+from dogma.rules.noise import BrokenScores, Difference, Unmeasured, compare, confidence_at
 from dogma_protocol.contract import Metric, Probe
 from dogma_protocol.jobs import MAX_RESULT_BYTES, parse_report
 from dogma_protocol.messages import ChallengeResult, ProbeResult
@@ -184,7 +184,7 @@ def test_with_neither_scores_nor_blocks_noise_is_unmeasured():
 def test_broken_evidence_is_unusable_on_either_side(fields, cause):
     pair = ChallengeResult.model_validate({"metrics": {"testLoss": 2}} | fields), scored(testLoss=[1, 2, 3])
     for found in (compare(LOSS, *pair), compare(LOSS, *reversed(pair))):
-        assert isinstance(found, Unusable) and cause in found.reason
+        assert isinstance(found, BrokenScores) and cause in found.reason
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)

@@ -18,14 +18,16 @@ _SEQUENCES, _LENGTH = 2, 67  # Several tiles, and part of one more.
 
 
 @dataclass(frozen=True)
-class Case:
+class KernelCase:
     name: str
     fast: Callable[..., Any]
     reference: Callable[..., Any]
     inputs: Sequence[Tensor]
 
 
-def cases(device: torch.device, precision: torch.dtype, width: int, length: int = _LENGTH) -> list[Case]:
+def cases(
+    device: torch.device, precision: torch.dtype, width: int, length: int = _LENGTH
+) -> list[KernelCase]:
     generator = torch.Generator().manual_seed(0)
 
     def given(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -39,10 +41,14 @@ def cases(device: torch.device, precision: torch.dtype, width: int, length: int 
     scanned = activations(3 * width), bias, given(_SEQUENCES, width).detach()
     added = given(_SEQUENCES, length, width), activations(width)
     return [
-        Case("scan", fused.gated_scan, _gated_scan, scanned),
-        Case("normalization", fused.add_and_normalize, _add_and_normalize, added),
-        Case("convolution", fused.convolve, plain.convolve, (activations(width), given(plain.TAPS, width))),
-        Case("activation", fused.squared_relu, plain.squared_relu, (activations(plain.EXPANSION * width),)),
+        KernelCase("scan", fused.gated_scan, _gated_scan, scanned),
+        KernelCase("normalization", fused.add_and_normalize, _add_and_normalize, added),
+        KernelCase(
+            "convolution", fused.convolve, plain.convolve, (activations(width), given(plain.TAPS, width))
+        ),
+        KernelCase(
+            "activation", fused.squared_relu, plain.squared_relu, (activations(plain.EXPANSION * width),)
+        ),
     ]
 
 

@@ -11,7 +11,7 @@ import click
 
 from dogma.cli import data
 from dogma.cli.commands import checking, comparing, keeping, readers, reporting, requests, running, serving
-from dogma.cli.options import Settings, place_options
+from dogma.cli.options import CommandLine, place_options
 from dogma_protocol.errors import DogmaError
 
 _INTERRUPTED = 130
@@ -47,14 +47,14 @@ for _command in (
 
 
 def main() -> None:
-    _run("dogma", Settings())
+    _run("dogma", CommandLine())
 
 
 def kubectl_main() -> None:
-    _run("kubectl dogma", Settings(through_cluster=True))
+    _run("kubectl dogma", CommandLine(through_cluster=True))
 
 
-def _run(name: str, settings: Settings) -> NoReturn:
+def _run(name: str, settings: CommandLine) -> NoReturn:
     # A short command mostly imports. The collector would search all of that again and again, and once more at exit.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)

@@ -13,7 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass
-class Settings:
+class CommandLine:
     """What was given before or after the command's name."""
 
     store: str | None = None
@@ -22,8 +22,8 @@ class Settings:
     through_cluster: bool = False
 
 
-def settings() -> Settings:
-    return click.get_current_context().find_root().ensure_object(Settings)
+def settings() -> CommandLine:
+    return click.get_current_context().find_root().ensure_object(CommandLine)
 
 
 def _remember(_: click.Context, parameter: click.Parameter, value: str | None) -> None:

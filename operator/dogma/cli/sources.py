@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from dogma_protocol.store import Store
 
 
-class Reader(Protocol):
+class PointerReader(Protocol):
     def status(self, pointer: str) -> "PointerStatus": ...
 
     def candidates(self, pointer: str) -> "Sequence[CandidateView]": ...
@@ -27,12 +27,12 @@ class Reader(Protocol):
     def request(self, pointer: str, request: "Request") -> "PointerStatus": ...
 
 
-def authority() -> Reader:
+def authority() -> PointerReader:
     """For status and requests, which on a cluster always go through its RBAC."""
     return _cluster() if settings().through_cluster else stored()
 
 
-def records() -> Reader:
+def records() -> PointerReader:
     """For the past. A cluster keeps only the recent part, so a store that the user names is preferred."""
     return _cluster() if settings().through_cluster and not _store_is_named() else stored()
 

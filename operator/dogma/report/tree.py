@@ -20,13 +20,13 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Tree:
+class LineagePicture:
     nodes: list[Node]
     width: int
     height: int
 
 
-def lay_out(candidates: Sequence[Candidate], live: str | None) -> Tree:
+def lay_out(candidates: Sequence[Candidate], live: str | None) -> LineagePicture:
     """Draws the detailed ones. Parents come before their children, so nothing here recurses."""
     anchors: dict[str | None, tuple[str | None, int]] = {}  # Where a child's edge would start.
     above: dict[str, tuple[str | None, int]] = {}
@@ -53,7 +53,7 @@ def lay_out(candidates: Sequence[Candidate], live: str | None) -> Tree:
             start, bend = x - COLUMN + NODE_WIDTH, x - (COLUMN - NODE_WIDTH) // 2
             edge = f"M{start} {rows[ancestor] * ROW + NODE_HEIGHT // 2}H{bend}V{y + NODE_HEIGHT // 2}H{x}"
         nodes.append(Node(candidate, x, y, edge, skipped, name in trunk))
-    return Tree(
+    return LineagePicture(
         nodes,
         max((node.x for node in nodes), default=0) + NODE_WIDTH,
         max((node.y for node in nodes), default=0) + NODE_HEIGHT,

@@ -9,7 +9,14 @@ from typing import Any
 from dogma.api.rounds import Gate, Interval
 from dogma.rules import data
 from dogma.rules.lineage import Proposal
-from dogma.rules.noise import DEFAULT_CONFIDENCE, Difference, Unmeasured, Unusable, confidence_at, interval_of
+from dogma.rules.noise import (
+    DEFAULT_CONFIDENCE,
+    BrokenScores,
+    Difference,
+    Unmeasured,
+    confidence_at,
+    interval_of,
+)
 from dogma.rules.objective import by_kind, cost, measured, names, objective, probe_faults
 from dogma_protocol.contract import Contract, Metric
 from dogma_protocol.corpora import Corpus
@@ -34,7 +41,7 @@ class Incumbent:
     candidate: str
     result: ChallengeResult
     best: Mapping[str, float]
-    difference: Difference | Unmeasured | Unusable  # The challenger's J minus its own.
+    difference: Difference | Unmeasured | BrokenScores  # The challenger's J minus its own.
     look: int  # Which look at this test split the comparison is.
     is_staler: bool  # Whether the challenger was trained on fresher data.
 

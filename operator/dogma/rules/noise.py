@@ -69,7 +69,7 @@ class Unmeasured:
 
 
 @dataclass(frozen=True)
-class Unusable:
+class BrokenScores:
     """The evidence is there but broken, so the gate fails."""
 
     reason: str
@@ -92,11 +92,11 @@ def confidence_at(look: int, confidence: float = DEFAULT_CONFIDENCE) -> float:
 
 def compare(
     contract: Contract, ours: ChallengeResult, theirs: ChallengeResult
-) -> Difference | Unmeasured | Unusable:
+) -> Difference | Unmeasured | BrokenScores:
     """The difference in J, paired block by block. Probe penalties count as they are, without any spread."""
     mine, other = objective(contract, ours), objective(contract, theirs)
     if mine is None or other is None:
-        return Unusable("J cannot be computed. Report a possible value for every metric of the contract")
+        return BrokenScores("J cannot be computed. Report a possible value for every metric of the contract")
     weighted = [metric for metric in contract.metrics if metric.weight]
     reported = {*ours.blocks, *ours.scores, *theirs.blocks, *theirs.scores}
     unmeasured = [metric for metric in weighted if metric.name not in reported]
@@ -105,7 +105,7 @@ def compare(
     try:
         terms = [_term(metric, ours, theirs) for metric in weighted if metric.name in reported]
     except _BrokenError as error:
-        return Unusable(str(error))
+        return BrokenScores(str(error))
 
     changes = {
         metric.name: exact(metric.weight)
@@ -129,7 +129,7 @@ def compare(
 
 
 def interval_of(
-    difference: Difference | Unmeasured | Unusable, against: str, confidence: float = DEFAULT_CONFIDENCE
+    difference: Difference | Unmeasured | BrokenScores, against: str, confidence: float = DEFAULT_CONFIDENCE
 ) -> Interval | None:
     if not isinstance(difference, Difference):
         return None

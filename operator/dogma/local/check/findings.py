@@ -48,19 +48,19 @@ _REMEDIES = {
 }
 
 
-class Finding(Record):
+class Fault(Record):
     subject: Subject
     problem: str
     remedy: str = ""
 
 
-def worded(subject: Subject, problem: str) -> Finding:
+def worded(subject: Subject, problem: str) -> Fault:
     own_words = problem.partition("\n")[0]  # What follows is the workload's log.
     remedy = next((remedy for phrase, remedy in _REMEDIES.items() if phrase in own_words), "")
-    return Finding(subject=subject, problem=problem, remedy=remedy)
+    return Fault(subject=subject, problem=problem, remedy=remedy)
 
 
-def of_training(case: GateInput, written: Any) -> Iterator[Finding]:
+def of_training(case: GateInput, written: Any) -> Iterator[Fault]:
     """`written` is result.json as the workload wrote it."""
     yield from _misspelt("trainer", written, type(case.trained), ())
     if not (lineage := gates.GATES["lineage"](case))[0]:
@@ -69,7 +69,7 @@ def of_training(case: GateInput, written: Any) -> Iterator[Finding]:
         yield worded("trainer", f"realShare: {share[1]}")
 
 
-def of_challenge(case: GateInput, written: Any, earlier: ChallengeResult) -> Iterator[Finding]:
+def of_challenge(case: GateInput, written: Any, earlier: ChallengeResult) -> Iterator[Fault]:
     """`earlier` is the result with which this one must be comparable."""
     yield from _misspelt("evaluator", written, ChallengeResult, ())
     if not (audit := gates.GATES["architecture"](case))[0]:
@@ -80,10 +80,10 @@ def of_challenge(case: GateInput, written: Any, earlier: ChallengeResult) -> Ite
         *_resources(case),
         *_blocks(case, earlier),
     ):
-        yield Finding(subject="evaluator", problem=problem, remedy=remedy)
+        yield Fault(subject="evaluator", problem=problem, remedy=remedy)
 
 
-def of_repetition(contract: Contract, first: ChallengeResult, second: ChallengeResult) -> Iterator[Finding]:
+def of_repetition(contract: Contract, first: ChallengeResult, second: ChallengeResult) -> Iterator[Fault]:
     ours, theirs = _readings(contract, first), _readings(contract, second)
     changes = [
         f"{name} was {ours.get(name, 'absent')}, then {theirs.get(name, 'absent')}"
@@ -91,7 +91,7 @@ def of_repetition(contract: Contract, first: ChallengeResult, second: ChallengeR
         if not _agree(ours.get(name), theirs.get(name))
     ]
     if changes:
-        yield Finding(
+        yield Fault(
             subject="evaluator",
             problem=f"it judged one checkpoint twice, and disagreed with itself: {'; '.join(changes[:_SHOWN])}",
             remedy="Seed all sampling from `contract.seeds`, switch dropout off, and read files in sorted order. "
@@ -99,7 +99,7 @@ def of_repetition(contract: Contract, first: ChallengeResult, second: ChallengeR
         )
 
 
-def _misspelt(subject: Subject, written: Any, annotation: Any, path: FieldPath) -> Iterator[Finding]:
+def _misspelt(subject: Subject, written: Any, annotation: Any, path: FieldPath) -> Iterator[Fault]:
     """Unknown keys are a workload's own business, unless one looks like a field that it left out."""
     if isinstance(annotation, type) and issubclass(annotation, Report) and isinstance(written, dict):
         fields = {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
@@ -109,7 +109,7 @@ def _misspelt(subject: Subject, written: Any, annotation: Any, path: FieldPath) 
                 yield from _misspelt(subject, value, fields[key], (*path, key))
             elif close := difflib.get_close_matches(key.lower(), absent, 1, _NEAR_MISS):
                 problem = f"result.json has `{dotted((*path, key))}`, which nothing reads"
-                yield Finding(subject=subject, problem=problem, remedy=f"Did you mean {absent[close[0]]}?")
+                yield Fault(subject=subject, problem=problem, remedy=f"Did you mean {absent[close[0]]}?")
     elif get_origin(annotation) is list and isinstance(written, list):
         # One place for every item, so that a slip in a loop is told once.
         for item in written:
@@ -163,7 +163,7 @@ def _blocks(case: GateInput, earlier: ChallengeResult) -> Iterator[tuple[str, st
     ):
         return
     found = noise.compare(case.contract, case.result, earlier)
-    if isinstance(found, noise.Unusable):
+    if isinstance(found, noise.BrokenScores):
         yield f"no gain could be told from noise: {found.reason}", ""
     elif isinstance(found, noise.Unmeasured) and case.contract.confidence:
         yield (

@@ -18,7 +18,7 @@ from dogma.ledger.events import Closed, Proposed, Training
 from dogma.ledger.view import LedgerView
 from dogma.local import loop, model_folder
 from dogma.local.check import findings
-from dogma.local.check.findings import Finding, Subject
+from dogma.local.check.findings import Fault, Subject
 from dogma.local.manifests import Loop
 from dogma.loop.runner import Failure, Task
 from dogma.loop.train import training_of
@@ -37,7 +37,7 @@ from dogma_protocol.store import Store
 @dataclass
 class CheckResult:
     cycle: str
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Fault] = field(default_factory=list)
     ran: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # What could not be told.
 
@@ -103,7 +103,7 @@ class Rehearsal:
         self._view = LedgerView(self._ledger)
         waits = (*decision.pointer.values(), *decision.cycles.values(), *decision.candidates.values())
         if stall := next((wait for wait in waits if wait.stalled), None):
-            self._add([Finding(subject="data", problem=f"{stall.reason}: {stall.message}")])
+            self._add([Fault(subject="data", problem=f"{stall.reason}: {stall.message}")])
         return first
 
     def _describe(self, task: Task, first: Proposal | None) -> str:
@@ -183,7 +183,7 @@ class Rehearsal:
                 return True
         problem = f"changing {name} left the checkpoint the same, byte for byte"
         remedy = f"Train with the request's {name}, or take it out of `mutations`."
-        self._add([Finding(subject="trainer", problem=problem, remedy=remedy)])
+        self._add([Fault(subject="trainer", problem=problem, remedy=remedy)])
         return False
 
     def _train(self, proposal: Proposal, what: str) -> Training | None:
@@ -245,7 +245,7 @@ class Rehearsal:
         self._outcome.ran.append(what)
         self._announce(what)
 
-    def _add(self, found: Iterable[Finding]) -> None:
+    def _add(self, found: Iterable[Fault]) -> None:
         told = {finding.problem for finding in self._outcome.findings}
         for finding in found:
             if finding.problem not in told:
