@@ -4,12 +4,12 @@ import re
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-from dogma_corpus import generated, inputs, sketching, spec, splitting, versions
+from dogma_corpus import advice, generated, inputs, sketching, spec, splitting, versions
 from dogma_corpus.formats import InputFile
 from dogma_corpus.holdings import Holdings
 from dogma_corpus.overlap.detectors import thresholds
@@ -39,7 +39,6 @@ _FOLDERS: dict[Split, str] = {
     "sealed": "sealed",
     "train": "train",
 }
-_MANY_REPEATS = 10
 
 
 @dataclass(frozen=True)
@@ -228,7 +227,7 @@ class _Build:
                 index.append(_indexed(source))
             else:
                 shutil.rmtree(target)
-            self._warnings += _losses(source, split, outcome)
+            self._warnings += advice.losses(source, split, outcome)
         write_index(folder, index)
 
     def _register(self, sources: list[Staged]) -> Built:
@@ -260,7 +259,7 @@ class _Build:
             | search.THRESHOLDS,
             excluded=self._excluded,
             sources=[self._account(source) for source in sources],
-            warnings=[*self._warnings, *_gaps(corpus), *_repeats(corpus)],
+            warnings=[*self._warnings, *advice.gaps(corpus), *advice.repeats(corpus)],
             input=digest_of(canonical([self._spec.identity(), files, self._other_files, self._excluded])),
         )
 
@@ -336,49 +335,3 @@ def _indexed(source: spec.SourceSpec) -> IndexedSource:
     return (
         indexed.replace(fields=source.fields, row_key=source.row_key) if source.kind == "files" else indexed
     )
-
-
-def _losses(source: spec.SourceSpec, split: Split, outcome: Outcome) -> Iterator[str]:
-    if not outcome.findings:
-        return
-    first = outcome.overlaps[0]
-    example = f"{first.train_id} overlaps {first.eval_id}"
-    if 2 * outcome.after < outcome.before:
-        left = (
-            "EMPTY"
-            if not outcome.after
-            else "nearly empty"
-            if 5 * outcome.after < outcome.before
-            else "under half"
-        )
-        yield (
-            f"Removing overlap left the source {source.name} {left} in {split}: {outcome.after:,} of "
-            f"{outcome.before:,} symbols remain (for example, {example}). "
-            "Give related sources one `group`, or hold out unrelated data."
-        )
-    elif source.kind == "files":
-        what = "Rows" if outcome.rows else "Files"
-        yield f"{what} of {source.name} were left out of {split}: {outcome.findings:,} (first, {example})."
-
-
-def _repeats(corpus: Corpus) -> Iterator[str]:
-    size = sum(source.symbols["train"] for source in corpus.sources_in("train"))
-    for name, times in corpus.repeats(size).items():
-        if times >= _MANY_REPEATS:
-            yield (
-                f"The source {name} is small for its weight: training on {size:,} symbols, the size of the train "
-                f"split, goes through it {times:,.0f} times. Lower its `weight`, or add data."
-            )
-
-
-def _gaps(corpus: Corpus) -> Iterator[str]:
-    if not corpus.sources_in("train"):
-        yield "This corpus has no training data. It can be a LivePointer's `heldOut`, not a Cycle's `data`."
-    held_out: tuple[Split, ...] = ("validation", "test")
-    if missing := [split for split in held_out if not corpus.sources_in(split)]:
-        yield f"This corpus has no {' or '.join(missing)} data. The built-in evaluator needs both splits."
-    elif kinds := {s.kind for s in corpus.sources_in("train")} - {s.kind for s in corpus.sources_in("test")}:
-        yield (
-            f"No `{min(kinds)}` source is in the test split, so no gate measures that kind. "
-            "Add one with `split: test`; a synthetic source is held out only that way."
-        )

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import TextIOWrapper
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple, cast
 
@@ -24,7 +23,6 @@ Codec = Literal["gz", "bz2", "xz", "zst", "zip"]
 SEQUENCE_FORMATS = ("fasta", "fastq", "genbank")
 MAX_LINE = 64 << 20
 HEAD = 1 << 16
-_FEWEST_KMERS, _OVERLAPPING_BASES = 3, 10
 _FUSED_LOCUS = re.compile(r"LOCUS +(\S+\d) bp\s")
 _BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _CODECS: dict[bytes, Codec] = {
@@ -176,25 +174,6 @@ def parse(file: InputFile, layout: Format, fields: Sequence[str] = ()) -> Iterat
     }
     with decompressed(file) as stream:
         yield from parsers[layout]((GenBankLines if layout == "genbank" else Lines)(file, stream))
-
-
-def without_gaps(sequence: str) -> str:
-    """An alignment's gaps are no part of the molecule."""
-    return sequence.replace("-", "").replace(".", "").replace("~", "")
-
-
-def without_kmers(sequence: str) -> str:
-    """Spaced k-mers that overlap, as DNABERT reads them, spell each base once. Other text stays as it is."""
-    kmers = sequence.upper().split() if " " in sequence else []
-    if len(kmers) < _FEWEST_KMERS or len(set(map(len, kmers))) > 1:
-        return sequence
-    for step in range(1, size := len(kmers[0])):
-        # Blocks that only abut must not pass by chance.
-        if (size - step) * (len(kmers) - 1) >= _OVERLAPPING_BASES and all(
-            before[step:] == after[:-step] for before, after in pairwise(kmers)
-        ):
-            return kmers[0] + "".join(kmer[-step:] for kmer in kmers[1:])
-    return sequence
 
 
 def _first_word(title: str) -> str | None:

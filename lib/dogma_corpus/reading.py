@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from dogma_corpus import formats
+from dogma_corpus import formats, notations
 from dogma_corpus.blocks import block_ends
 from dogma_corpus.formats import SEQUENCE_FORMATS, Format, InputFile, Part
 from dogma_corpus.pieces import MAX_PIECE, Piece
@@ -138,10 +138,12 @@ class Reader:
     def _symbols(self, file: InputFile, part: Part, offset: int) -> bytes:
         if self.kind == "text":
             return formats.utf8(file, unicodedata.normalize("NFC", part.text), part.line)
-        text = formats.without_kmers(part.text)
+        text = notations.without_kmers(part.text)
         text = text if text.isascii() else "".join(text.split())
         symbols = (
-            formats.without_gaps(text).encode(errors="surrogatepass").translate(_UPPER_DNA, _IGNORED + b"\n")
+            notations.without_gaps(text)
+            .encode(errors="surrogatepass")
+            .translate(_UPPER_DNA, _IGNORED + b"\n")
         )
         if strange := symbols.translate(None, b"ACGT" + _AMBIGUOUS):
             shown = strange.decode(errors="replace")[0]

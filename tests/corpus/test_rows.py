@@ -196,6 +196,7 @@ def test_quotes_that_span_lines_or_never_close_lose_no_row(bench, leaked):
     assert trained(bench, built) == delimited(rows[:250] + rows[252:])
     stray = SAVINGS["tsv"](tickets(1, 300)).replace(b"\n280\t", b'\n280\t"')
     assert leaked(stray, tickets(1, 300)[279:]) == 21
+    assert leaked(stray.replace(b"\n7\t", b"\n7\t\0\xe9"), tickets(1, 300)[279:]) == 21
 
 
 def test_a_header_of_years_or_long_questions_is_never_cut(bench):

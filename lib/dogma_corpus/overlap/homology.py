@@ -25,10 +25,10 @@ X_DROP = 30
 LOWEST_SCORE = 48  # 24 identical bases. A build removes down to this, so it passes an audit of any size.
 CHANCE_FINDINGS = 0.02  # Expected in one whole comparison of unrelated sequence.
 # Where A and T, or C and G, fill a seed's flanks, they agree by chance. Such a seed must show more.
-MAX_RARE_BASES = 8  # Of the 31, in flanks that count as uneven.
+MAX_RARE_BASES = 10  # Of the 31, in flanks that count as uneven.
 MIN_UNEVEN_MATCHES = 17  # A rare base counts twice.
 COMMON_MATCH, RARE_MATCH, UNEVEN_MISMATCH, UNEVEN_GAP = 1, 5, 2, 7  # Log odds, at 90% A and T.
-UNEVEN_X_DROP, UNEVEN_FIRST_SCORE, UNEVEN_SCORE = 14, 20, 32
+UNEVEN_X_DROP, UNEVEN_FIRST_SCORE, UNEVEN_SCORE = 14, 24, 32
 MAX_PERIOD, MIN_REPEAT_SCORE = 12, 11  # What counts as a tandem repeat.
 _NATS_PER_POINT, _K = (
     0.625,

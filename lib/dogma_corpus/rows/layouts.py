@@ -21,7 +21,9 @@ _ROWS_JUDGED = 200
 _FEWEST_PARAGRAPHS = 5
 _NUMBER = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?")
 _FRACTION = re.compile(r"-?\d+[.,]\d+")
-_BINARY = re.compile("[\0-\x06]|(?:[\udc80-\udcff].{0,3}){24}")
+_BINARY = re.compile(
+    "[\0-\x06].{0,99}[\0-\x06]|(?:[\udc80-\udcff].{0,3}){24}", re.DOTALL
+)  # One stray byte is not enough.
 _JSON = re.compile(r'\{\s*"|\[\s*(?:[\[{"]|-?\d[\d.]*\s*,)')
 _SCALAR = r'(?:"(?:[^"\\]|\\.)*"|[-+.\w]+)'
 # An array, alone or as the first thing in an object that is no plain value.

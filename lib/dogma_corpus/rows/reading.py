@@ -13,7 +13,7 @@ from io import TextIOWrapper
 from itertools import chain, count, groupby, islice, zip_longest
 from typing import Any, NamedTuple, TextIO
 
-from dogma_corpus import formats
+from dogma_corpus import formats, notations
 from dogma_corpus.formats import MAX_LINE, InputFile, decompressed
 from dogma_corpus.rows.layouts import Layout
 
@@ -305,7 +305,7 @@ def _sequences(file: InputFile) -> Iterator[Row]:
             yield Row(first.line - 1, part.line - 1, size, {"id": first.id, "sequence": parts})
             parts = []
         first = first if parts else part
-        parts.append({"part": formats.without_gaps(part.text)})
+        parts.append({"part": notations.without_gaps(part.text)})
 
 
 def _parquet(file: InputFile) -> Iterator[Row]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dogma_corpus import formats
+from dogma_corpus import formats, notations
 from dogma_corpus.formats import GenBankLines, InputFile, Lines, decompressed
 from dogma_corpus.spec import TaskSpec
 from dogma_corpus.suite import tables
@@ -114,7 +114,7 @@ def _annotated(file: InputFile) -> Iterator[Any]:
 
 
 def _bases(file: InputFile, text: str, line: int) -> str:
-    bases = formats.without_gaps("".join(formats.without_kmers(text).split())).upper().replace("U", "T")
+    bases = notations.without_gaps("".join(notations.without_kmers(text).split())).upper().replace("U", "T")
     if strange := _NO_NUCLEOTIDE.search(bases):
         raise file.refusal(
             f"the sequence holds {strange[0]!a}, which is no nucleotide code. Remove it.", line
