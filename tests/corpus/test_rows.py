@@ -168,6 +168,13 @@ def test_a_whole_test_set_is_found_where_single_rows_could_be_chance(leaked):
     assert leaked(train + held_out, held_out) == 200
 
 
+def test_a_column_that_counts_up_may_be_an_id_or_a_measurement(leaked):
+    rows = [{"step": n, "load": n * 3 % 17, "label": TEMPLATE} for n in range(200)]
+    assert (leaked(rows[:100], rows[100:]), leaked(rows, rows[100:])) == (0, 100)
+    train, held_out = ([{"no": n} | row for n, row in enumerate(choices(seed, 300, 2, 3))] for seed in (1, 2))
+    assert leaked(train, held_out) == 0
+
+
 def test_oversampling_new_ids_and_recoded_labels_hide_nothing(leaked):
     held_out = measurements(1, 100)
     train = (measurements(2, 300) + held_out[:4]) * 3

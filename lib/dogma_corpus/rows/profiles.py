@@ -54,9 +54,14 @@ class Column:
 
     @property
     def is_id(self) -> bool:
+        return bool(_ID.fullmatch(self.name)) or self.counts_up
+
+    @property
+    def counts_up(self) -> bool:
+        """Under a name that is not an id's."""
         numbers = [int(text) for text in self.sample if text.isdecimal() and len(text) < 19]
-        counts_up = len(numbers) == len(self.sample) > 2 and all(b == a + 1 for a, b in pairwise(numbers))
-        return bool(_ID.fullmatch(self.name)) or counts_up
+        counts = len(numbers) == len(self.sample) > 2 and all(b == a + 1 for a, b in pairwise(numbers))
+        return counts and not _ID.fullmatch(self.name)
 
     @property
     def may_be_id(self) -> bool:

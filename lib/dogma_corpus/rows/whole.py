@@ -83,6 +83,10 @@ def inferred(held: Profile, train: Profile) -> set[Comparison]:
     shared = frozenset(name for name in ours.columns & theirs.columns if not _is_recoded(held, train, name))
     doubtful = {name for name in shared if held.columns[name].may_be_id}
     keys = {shared, shared - doubtful, shared - {name for name in doubtful if name.endswith("id")}}
+    # A column that counts up may be a measurement after all.
+    keys.add(
+        shared | {name for name in held.columns.keys() & train.columns.keys() if held.columns[name].counts_up}
+    )
     comparisons = {Comparison(Key(columns), Key(columns)) for columns in keys if columns}
     if "#1" in held.columns or not (ours.columns <= theirs.columns or theirs.columns <= ours.columns):
         comparisons.add(Comparison(ours, theirs))
