@@ -33,7 +33,11 @@ _PROGRESS_SECONDS = 0.2
 def challenge(folders: Folders) -> None:
     request = folders.request(ChallengeRequest)
     tree = folders.inputs / "heldout"
-    held_out = {split: open_shards(tree / split) for split in SPLITS}
+    # A trial is given the validation split alone, and asks for nothing else.
+    is_trial = not (tree / "test").exists() and all(
+        metric.name == "validationPerplexity" for metric in request.contract.metrics
+    )
+    held_out = {split: open_shards(tree / split) for split in (SPLITS[:1] if is_trial else SPLITS)}
     if empty := [split for split, shards in held_out.items() if not shards]:
         raise BadInputError(
             f"The held-out corpus has no DNA or text in its {empty[0]} split. "
@@ -54,6 +58,12 @@ def challenge(folders: Folders) -> None:
             folders.report_progress(done, total)
             due = time.monotonic() + _PROGRESS_SECONDS
 
+    if is_trial:
+        # It can never go live, so there is nothing to audit.
+        backend = fastest_backend(model.eval())
+        metrics, _ = scoring.perplexities(backend, "validation", held_out["validation"], advance)
+        folders.report_result(ChallengeResult(metrics=dict(metrics)))
+        return
     cases = stored.read_cases(tree / stored.CASES)
     folders.report_result(evaluate(model, held_out, request.contract, advance, material, cases))
 

@@ -34,16 +34,6 @@ def test_parallel_rounds_try_different_moves(world):
     assert len({world.proposal(f"evolve-{n}").mutation.parameter for n in range(2, 6)}) == 4
 
 
-def test_the_parent_is_the_best_elite_until_a_model_is_live_and_every_third_round_another(world):
-    world.play(
-        scores(3, failing=["self-critique"]), scores(4, failing=["self-critique", "sequence-validity"])
-    )
-    world.play(scores(5), scores(4.9), scores(4.8), scores(9))
-    parents = [world.proposal(f"evolve-{n}").parent.candidate for n in range(2, 7)]
-    assert parents[:4] == ["evolve-1", "evolve-2", "evolve-3", "evolve-4"]
-    assert parents[4] in ("evolve-1", "evolve-2")
-
-
 def test_the_archive_keeps_the_lowest_j_of_each_cell_and_only_valid_science(world):
     failing = ["self-critique"]
     attention = {"architecture": {"attention": True, "features": ["transformer"]}}
@@ -66,16 +56,6 @@ def test_a_scalar_at_its_bound_or_at_zero_makes_no_no_op_and_exhaustion_is_repor
     assert world.proposal("evolve-2").mutation.value == 0.03
     assert world.proposal("evolve-3").mutation.kind == "continue"
     assert condition(world.report, "MutationsExhausted").status == "True"
-
-
-def test_a_diagnosis_steers_the_next_mutation_and_is_recorded_as_its_reason(world):
-    world.play(scores(3, failures=[{"class": "calibration", "count": 4}]), scores(9))
-    proposal = world.proposal("evolve-2")
-    assert (proposal.mutation.parameter, proposal.mutation.factor) in [
-        ("dropout", 1.25),
-        ("learningRate", 0.8),
-    ]
-    assert "4 calibration" in proposal.why
 
 
 def test_declared_changes_apply_alone_and_evolved_values_are_kept(world):

@@ -9,7 +9,6 @@ from dogma.api.cycle import Bounds
 from dogma.ledger.effects import tried_after
 from dogma.rules import archive
 from dogma.rules.archive import Cell, ScoredModel
-from dogma.rules.diagnosis import REMEDIES
 from dogma.rules.policy import Policy, Program
 from dogma.search import mutation
 from dogma_protocol.builtin import MUTATION_BOUNDS
@@ -33,19 +32,19 @@ def test_a_move_is_the_decimal_that_a_person_would_compute():
     assert move.value == 0.11
     assert [
         m.value for m in mutation.moves({"batch": 32}, {"batch": Bounds(min=1, max=64, integer=True)})
-    ] == [26, 40]
+    ] == [25, 40]
 
 
-@given(st.lists(st.dictionaries(st.sampled_from(list(REMEDIES)), st.integers(1, 9)), max_size=40))
-def test_no_diagnosis_lets_one_move_get_two_turns_ahead_of_another(diagnoses):
+@given(st.lists(st.integers(0, 99), max_size=40))
+def test_no_move_gets_two_turns_ahead_of_another(seeds):
     options = list(
         mutation.moves(
             dict.fromkeys(MUTATION_BOUNDS, 1), dict.fromkeys(MUTATION_BOUNDS, Bounds(min=0, max=9))
         )
     )
     tried, turns = [], Counter(dict.fromkeys((option.move for option in options), 0))
-    for seed, diagnosis in enumerate(diagnoses):
-        chosen = mutation.choose(options, tried, (), diagnosis, seed).mutation
+    for seed in seeds:
+        chosen = mutation.choose(options, tried, (), seed).mutation
         tried = tried_after(tried, chosen)
         turns[chosen.move] += 1
         assert max(turns.values()) - min(turns.values()) <= 1

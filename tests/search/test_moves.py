@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dogma.api.cycle import Bounds
-from dogma.search.moves import Memory, after_trial, allowance, next_moves, start_round
+from dogma.ledger.memory import Memory
+from dogma.search.moves import after_trial, allowance, next_moves, start_round
 
 RATE = {"alpha": Bounds(min=1e-4, max=0.03)}
 THREE = RATE | {"noise": Bounds(min=0, max=0.5), "heat": Bounds(min=0.25, max=4)}

@@ -34,7 +34,9 @@ def tree(store, content, home=None, path="file"):
     return digest
 
 
-def register(store, reference, real=14, synthetic=6, held_out="held-out"):
+def register(store, reference, real=14, synthetic=6, held_out="held-out", validation=None):
+    """Without `validation` data, a pointer's Cycles run no trials."""
+
     def source(name, provenance, weight, *splits):
         return CorpusSource(
             name=name, kind="text", provenance=provenance, weight=weight, symbols=dict.fromkeys(splits, 9)
@@ -44,9 +46,11 @@ def register(store, reference, real=14, synthetic=6, held_out="held-out"):
         source("real", "real", real, "train", "validation", "test"),
         source("made", "synthetic", synthetic, "train"),
     ]
-    corpus = Corpus(
-        sources=sources, train=tree(store, reference), held_out=tree(store, held_out, path="test/file")
-    )
+    splits = tree(store, held_out, path="test/file")
+    if validation:
+        others = trees.load(store, tree(store, validation, path="validation/file")).files
+        splits = blobs.put(store, Tree(files=trees.load(store, splits).files | others).to_bytes())
+    corpus = Corpus(sources=sources, train=tree(store, reference), held_out=splits)
     corpora.register(store, *reference.split(":"), corpus)
     return corpus
 
@@ -149,7 +153,7 @@ class World:
 
     def settle(self, stop_at=None):
         """Runs until nothing is left to do, or until a Job of the stage `stop_at` is all that runs."""
-        for _ in range(10_000):
+        for _ in range(2_000):
             self.reconcile()
             due = [task for task in self.runner.running if task.job.stage != stop_at]
             if not due:

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from dogma.api.common import Name, Phase, Status, cel
 from dogma.api.recipe import Recipe
-from dogma.api.rounds import Gate, Interval, Mutation
+from dogma.api.rounds import Gate, Interval, Mutation, Trial
 from dogma_protocol.records import Digest, Record
 
 
@@ -63,6 +63,7 @@ class CandidateStatus(Status):
     message: str = Field("", description="Why; after a failure, with the end of the workload's log.")
     mutation: str | None = Field(None, description="How it differs from its parent, as the ledger has it.")
     why: str | None = Field(None, description="Why it was proposed.")
+    trials: list[Trial] = Field([], description="The trials that chose its mutation, in order.")
     progress: str | None = Field(None, description="While it runs: how far it is, and its loss.")
     checkpoint: str | None = Field(None, description="The digest of what was judged.")
     objective: float | None = Field(None, description="Its J, under the policy that judged it.")

@@ -5,10 +5,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from dogma.api.common import Name, Status, cel
+from dogma.api.common import Name, PassedThrough, Status, cel
 from dogma.api.recipe import Recipe
 from dogma.api.rounds import Round
-from dogma_protocol import builtin
+from dogma_protocol import builtin, documents
 from dogma_protocol.documents import FieldError, suggest
 from dogma_protocol.records import Record
 
@@ -22,8 +22,11 @@ class Bounds(Record):
 
     min: float = Field(description="Its lowest value.")
     max: float = Field(description="Its highest value.")
-    factors: list[Annotated[float, Field(gt=0, le=1e6)]] = Field(
-        [0.8, 1.25], min_length=1, max_length=16, description="What it may be multiplied by."
+    factors: list[Annotated[float, Field(gt=0, le=1e6)]] | None = Field(
+        None,
+        min_length=1,
+        max_length=16,
+        description="What it may be multiplied by. Default: large steps that shrink; without trials, 0.8 and 1.25.",
     )
     integer: bool = Field(False, description="Whether it is rounded to a whole number.")
 
@@ -52,8 +55,19 @@ class CycleSpec(Recipe):
     start: Name | None = Field(
         None, alias="from", description="Where a new branch starts: live, init or a candidate's name."
     )
+    parent: Literal["best", "live", "none"] = Field(
+        "best",
+        description="What each round trains on from: its branch's best model, the live one, or nothing.",
+    )
+    trial_budget: PassedThrough | None = Field(
+        None,
+        description="What a trial changes of `budget`; {} for no trials. "
+        "Default: an eighth of the bytes for the built-in trainer, and no trials for another.",
+    )
     control: bool = Field(False, description="Also trains an unmutated sibling of each scalar mutation.")
-    parallelism: int = Field(1, ge=1, le=64, description="How many rounds may be in flight at once.")
+    parallelism: int = Field(
+        1, ge=1, le=64, description="How many trials run at once; without trials, how many rounds."
+    )
     suspend: bool = Field(False, description="Stops new rounds. Those in flight finish.")
 
     @field_validator("schedule")
@@ -98,6 +112,19 @@ class CycleSpec(Recipe):
                 except ValidationError as error:
                     problem = error.errors()[0]["msg"].replace("Input", name)
                     raise FieldError(("mutations", name, end), f"{problem}. Narrow the bounds.") from None
+        return self
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.parent == "none" and self.start not in (None, "init"):
+            raise FieldError(
+                ("from",), "names weights, but `parent: none` starts from none. Remove one of them."
+            )
+        try:
+            self.completed("budget", self.budget | (self.trial_budget or {}))
+        except ValidationError as error:
+            path, message = documents.explain(builtin.Budget, error.errors()[0])
+            raise FieldError(("trialBudget", *path), message) from None
         return self
 
     @property

@@ -14,12 +14,14 @@ class Mutation(Record):
     kind: Literal["root", "scalar", "continue", "declared", "architecture", "import"] = Field(
         description="Which sort of change it is."
     )
-    parameter: str | None = Field(None, max_length=128, description="For scalar: the hyperparameter.")
-    factor: float | None = Field(None, description="For scalar: what it was multiplied by.")
-    min: float | None = Field(None, description="For scalar: its lower bound.")
-    max: float | None = Field(None, description="For scalar: its upper bound.")
-    parent_value: float | None = Field(None, description="For scalar: its value before.")
-    value: float | None = Field(None, description="For scalar: its value now.")
+    parameter: str | None = Field(
+        None, max_length=128, description="The hyperparameter that was mutated, if one was."
+    )
+    factor: float | None = Field(None, description="What it was multiplied by.")
+    min: float | None = Field(None, description="Its lower bound.")
+    max: float | None = Field(None, description="Its upper bound.")
+    parent_value: float | None = Field(None, description="Its value before.")
+    value: float | None = Field(None, description="Its value now.")
     changes: list[str] | None = Field(None, description="What the user had changed since the parent.")
 
     @property
@@ -28,10 +30,26 @@ class Mutation(Record):
 
     def describe(self) -> str:
         declared = f"declared: {', '.join(self.changes)}"[:120] if self.changes else None
-        if self.kind == "scalar":
+        if self.parameter:
             scalar = f"{self.parameter} {self.parent_value:.4g} -> {self.value:.4g}"
+            scalar = scalar if self.kind == "scalar" else f"{self.kind}; {scalar}"
             return f"{scalar}; {declared}" if declared else scalar
         return declared or self.kind
+
+
+class Trial(Record):
+    """A short training with one mutation, beside one without: its control."""
+
+    mutation: Mutation = Field(description="What was tried.")
+    gain: float | None = Field(
+        None, description="How much better than the control it scored on validation. Absent if it failed."
+    )
+    progress: float = Field(0, description="How much better than the parent the control scored.")
+
+    def describe(self) -> str:
+        if self.gain is None:
+            return "failed"
+        return f"{abs(self.gain):.3g} {'worse' if self.gain < 0 else 'better'} than the control"
 
 
 class Gate(Record):

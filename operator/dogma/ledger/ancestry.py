@@ -12,10 +12,13 @@ from dogma_protocol.messages import TrainResult
 
 def descends_from(view: LedgerView, proposal: Proposal, withdrawn: Collection[str]) -> bool:
     """Whether a withdrawn model is among its ancestors, with no promotion since to vouch for it."""
+    # A rollback clears the archive of descendants, so an elite ends the walk however long its line is.
+    is_cleared = set(withdrawn) <= set(view.state.withdrawn)
+    cleared = {elite.candidate for elite in view.state.archive if is_cleared}
     while withdrawn and proposal.parent:
         if proposal.parent.checkpoint in withdrawn:
             return True
-        parent = view.candidate(proposal.parent.candidate)
+        parent = None if proposal.parent.candidate in cleared else view.candidate(proposal.parent.candidate)
         if parent is None or parent.was_promoted:
             break
         proposal = parent.proposal

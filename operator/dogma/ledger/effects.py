@@ -19,6 +19,8 @@ from dogma.ledger.events import (
     Retired,
     RolledBack,
     SealedRead,
+    TrialsClaimed,
+    TrialsEnded,
 )
 from dogma.ledger.snapshot import HeldCandidate, Looks, RoundInFlight, State
 from dogma.rules import archive, gates
@@ -42,6 +44,8 @@ def apply(state: State, event: Event, number: int) -> State:
     match event:
         case PolicySet():
             return _set_policy(state, event, number)
+        case TrialsClaimed() | TrialsEnded():
+            return _note_trials(state, event, number)
         case Proposed():
             return _claim(state, event, number)
         case Judged():
@@ -85,6 +89,14 @@ def is_comparable(assessment: Assessment | None) -> bool:
     return bool(assessment and assessment.objective is not None and "overlap" not in assessment.failed_gates)
 
 
+def regresses(assessment: Assessment, live: ScoredModel) -> bool:
+    """Whether it has a lower J than the live model, and still falls short of it in something that is guarded."""
+    is_ahead = None not in (assessment.objective, live.objective) and (
+        (assessment.objective or 0) < (live.objective or 0)
+    )
+    return is_ahead and bool(gates.failures(assessment.gates, ("metrics", "regressions")))
+
+
 def _next_revision(state: State, number: int) -> State:
     return state.replace(revision=state.revision + 1, last_move=number)
 
@@ -107,6 +119,20 @@ def _with_looks(state: State, count: int) -> State:
     held_out = _policy_of(state).held_out
     others = [looks for looks in state.looks if looks.held_out != held_out and looks.count]
     return state.replace(looks=[*others, Looks(held_out=held_out, count=count)][-_REMEMBERED_SPLITS:])
+
+
+def _note_trials(state: State, event: TrialsClaimed | TrialsEnded, number: int) -> State:
+    cycle = event.cycle if isinstance(event, TrialsEnded) else str(event.draft.cycle)
+    counts = state.counts(cycle)
+    if counts.trials_in_flight != (event.claim if isinstance(event, TrialsEnded) else 0):
+        raise ValueError(f"{cycle} has other trials in flight")
+    if isinstance(event, TrialsEnded):
+        parent = counts.trial_parent if event.baseline else None
+        counts = counts.replace(search=number, trials_in_flight=0, trial_parent=parent)
+    else:
+        parent = event.draft.parent.candidate if event.draft.parent else None
+        counts = counts.replace(trials_in_flight=number, trial_parent=parent)
+    return state.replace(cycles=state.cycles | {cycle: counts})
 
 
 def _claim(state: State, event: Proposed, number: int) -> State:
@@ -137,7 +163,9 @@ def _claim(state: State, event: Proposed, number: int) -> State:
         failures_in_a_row=counts.failures_in_a_row if same_tick and event.specs == counts.specs else 0,
         tried=tried_after(counts.tried, proposal.mutation),
         changes=event.changes,
-        exhausted=proposal.mutation.kind == "continue",
+        exhausted=proposal.mutation.kind == "continue" if event.is_exhausted is None else event.is_exhausted,
+        search=number if event.memory else counts.search,
+        trial_parent=None,
         control_owed_to=number if proposal.control else 0,
     )
     return state.replace(cycles=state.cycles | {proposal.cycle: counts})
@@ -145,7 +173,7 @@ def _claim(state: State, event: Proposed, number: int) -> State:
 
 def tried_after(tried: list[str], mutation: Mutation) -> list[str]:
     """The sweep of moves once this one is proposed. A repeat starts the next sweep."""
-    if mutation.kind != "scalar":
+    if mutation.parameter is None:
         return tried
     return [mutation.move] if mutation.move in tried else [*tried, mutation.move]
 
@@ -159,7 +187,7 @@ def _judge(state: State, event: Judged, number: int) -> State:
     if event.phase == "Promoted" and state.is_open and state.live is None:
         # With nothing live to score again, no other challenge so far is known to share this one's yardstick.
         state = state.replace(epoch=number, drifted=number)
-    if event.phase == "Promoted" or not event.is_doubtful:
+    if event.phase == "Promoted" or not (event.is_doubtful or _would_capture(state, event.assessment)):
         state = state.replace(archive=archive.admit(state.archive, model, state.drifted))
     if event.phase == "Held":
         return state.replace(
@@ -175,6 +203,17 @@ def _judge(state: State, event: Judged, number: int) -> State:
         promotion = _with_best(promotion, _policy_of(state), event.assessment)
         return _next_revision(state.replace(live=promotion, previous=state.live), number)
     return state
+
+
+def _would_capture(state: State, assessment: Assessment) -> bool:
+    """Whether it bought its lead over the live model with a regression. It would oust an elite that did not."""
+    live = state.live_model
+    return (
+        assessment.rules > 1
+        and live is not None
+        and regresses(assessment, live)
+        and any(elite.cell.branch == assessment.cell.branch for elite in state.archive)
+    )
 
 
 def _conclude(state: State, event: Judged | Closed) -> State:

@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from dogma.api.pointer import Answer, Approval, Request
-from dogma.api.rounds import Gate, Interval
+from dogma.api.rounds import Gate, Interval, Mutation, Trial
+from dogma.ledger.memory import Memory
 from dogma.rules.archive import Cell, ScoredModel
 from dogma.rules.diagnosis import Diagnosis
 from dogma.rules.lineage import Proposal
 from dogma.rules.policy import Policy
-from dogma_protocol.records import Digest, Record
+from dogma_protocol.records import Digest, Json, Record
 
 
 class Training(Record):
@@ -99,10 +100,46 @@ class Proposed(Record):
     specs: Digest | None = None  # A change to these ends a stall.
     version: str = ""  # Of its Cycle.
     changes: Digest | None = None  # Stands for the declared changes that it carries.
+    trials: list[Trial] = []
+    memory: Memory | None = None  # For the Cycle's next trials.
+    is_exhausted: bool | None = None  # Whether no scalar could change. None: as its mutation's kind says.
 
     @property
     def candidate(self) -> str:
         return self.proposal.candidate
+
+
+class Baseline(Record):
+    """What all the trials of one round are measured against."""
+
+    score: float  # The control's, on the validation split.
+    progress: float  # How much better than the parent's that is.
+
+
+class TrialsClaimed(Record):
+    """A wave of trials, which run side by side. Without a baseline, the control runs with them."""
+
+    type: Literal["trials"] = "trials"
+    draft: Proposal  # Their round, as it would be without a mutation.
+    budget: Json
+    moves: list[Mutation]
+    memory: Memory
+    baseline: Baseline | None = None
+    validation: Digest  # The tree of that split, which is all the held-out data that their evaluator gets.
+    epoch: int
+    version: str = ""  # Of its Cycle.
+
+
+class TrialsEnded(Record):
+    """From here on nothing needs their files. Without a baseline, they were given up."""
+
+    type: Literal["gains"] = "gains"
+    cycle: str
+    claim: int  # The entry that claimed them.
+    jobs: list[Digest]  # Those that trained them.
+    memory: Memory
+    baseline: Baseline | None = None
+    fault: str = ""  # Why the control failed, if every trial did too.
 
 
 class Judged(Record):
@@ -208,6 +245,8 @@ class SealedRead(Record):
 
 Event = Annotated[
     PolicySet
+    | TrialsClaimed
+    | TrialsEnded
     | Proposed
     | Judged
     | Closed

@@ -1,7 +1,7 @@
-"""The three kinds of Job. Each is named by its inputs, and a trainer's hold no held-out byte."""
+"""The kinds of Job. Each is named by its inputs, and a trainer's hold no held-out byte."""
 
-from dogma.ledger.events import Training
-from dogma.rules.lineage import Proposal
+from dogma.ledger.events import Training, TrialsClaimed
+from dogma.rules.lineage import Parent, Proposal
 from dogma.rules.policy import Policy
 from dogma_protocol.contract import DETECTOR_VERSIONS
 from dogma_protocol.corpora import Corpus
@@ -55,4 +55,15 @@ def challenge(
     inputs = {"checkpoint": training.checkpoint, "heldout": policy.held_out}
     scope = f"{pointer} {policy.evaluator.identity()} {occasion}"
     makers = {"checkpoint": training.job}
+    return Job(stage="challenge", scope=scope, request=request.to_json(), inputs=inputs, makers=makers)
+
+
+def validate(pointer: str, claim: TrialsClaimed, model: Parent, policy: Policy, splits: list[str]) -> Job:
+    """Scores a model for a trial. Each of `splits` is a folder that holds the validation split."""
+    request = ChallengeRequest(
+        candidate=model.candidate, architecture=claim.draft.architecture, contract=policy.contract
+    )
+    inputs = {"checkpoint": model.checkpoint} | {f"heldout/{split}": claim.validation for split in splits}
+    scope = f"{pointer} {policy.evaluator.identity()} {claim.epoch}"
+    makers = {"checkpoint": model.job}
     return Job(stage="challenge", scope=scope, request=request.to_json(), inputs=inputs, makers=makers)

@@ -56,6 +56,9 @@ class CycleCounts(Record):
     changes: Digest | None = None  # The declared changes that its last round carried.
     control_owed_to: int = 0  # The entry of a proposal whose sibling is not claimed yet.
     diagnosis: Diagnosis = {}
+    search: int = 0  # The entry that holds its search's memory.
+    trials_in_flight: int = 0  # The entry that claimed them.
+    trial_parent: str | None = None  # Kept from one wave of trials to the next.
 
 
 class Looks(Record):

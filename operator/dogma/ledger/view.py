@@ -16,12 +16,13 @@ from dogma.ledger.events import Assessment, Closed, Judged, Promotion, Proposed,
 from dogma.ledger.snapshot import RoundInFlight, State
 from dogma.rules.archive import ScoredModel
 from dogma.rules.lineage import Proposal
-from dogma_protocol import blobs, corpora, jobs
+from dogma_protocol import blobs, corpora, jobs, trees
 from dogma_protocol.corpora import Corpus, Registration
 from dogma_protocol.errors import CorruptError
 from dogma_protocol.jobs import Job
 from dogma_protocol.messages import ChallengeResult, Report
 from dogma_protocol.store import Store
+from dogma_protocol.trees import Tree
 
 R = TypeVar("R", bound=Report)
 
@@ -108,6 +109,11 @@ class LedgerView:
     def corpus(self, digest: str) -> Corpus:
         return _corpus(self.store, digest)
 
+    @property
+    def validation(self) -> Tree:
+        """That split of today's held-out data, as a tree of its own."""
+        return _validation(self.store, self.state.policy.held_out) if self.state.policy else Tree(files={})
+
     def result(self, digest: str, kind: type[R]) -> R:
         return cast(R, _result(self.store, digest, kind)[0])
 
@@ -165,6 +171,12 @@ def _training_job(view: LedgerView, proposal: Proposal) -> tuple[Proposal, Job]:
     return proposal, plans.train(
         view.pointer, proposal, view.corpus(proposal.data) if proposal.data else None
     )
+
+
+@lru_cache(16)
+def _validation(store: Store, held_out: str) -> Tree:
+    parted = ((*path.partition("/"), file) for path, file in trees.load(store, held_out).files.items())
+    return Tree(files={path: file for split, _, path, file in parted if split == "validation" and path})
 
 
 @lru_cache(1024)

@@ -2,7 +2,7 @@
 
 from dogma.api.cycle import CycleSpec
 from dogma.ledger.events import Proposed
-from dogma.loop import propose, schedules
+from dogma.loop import propose, schedules, trials
 from dogma.loop.specs import Applied, Unusable
 from dogma.loop.step import DONE, Append, Situation, Step, Wait, stall, stall_on
 from dogma_protocol.records import canonical, digest_of
@@ -32,12 +32,15 @@ def advance(now: Situation, name: str) -> Step:
         owed = spec.rounds - (counts.round - counts.replaced)
     else:
         owed = spec.rounds - counts.rounds_this_tick * (tick == counts.tick) if tick else 0
-    if owed <= 0 or spec.suspend or len(now.view.in_flight(name)) >= spec.parallelism:
+    if owed <= 0 or spec.suspend:
+        return DONE
+    # Trials ask what to do next with the last round's model, so they wait for it.
+    if len(now.view.in_flight(name)) >= (1 if trials.are_run(now, spec) else spec.parallelism):
         return DONE
     if name not in now.state.cycles and len(now.state.cycles) >= MAX_CYCLES:
         message = f"This pointer has seen {MAX_CYCLES} Cycle names, which is the limit. Reuse one of them."
         return stall("TooManyCycles", message)
-    proposed = _require_room(now) or propose.for_cycle(now, name, cycle)
+    proposed = _require_room(now) or propose.for_cycle(now, name, cycle, owed)
     if isinstance(proposed, Proposed):
         return Append(proposed.replace(tick=tick, specs=_basis(now, cycle), version=cycle.version))
     return proposed

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from dogma.ledger.events import Event
 from dogma.ledger.view import LedgerView
-from dogma.loop import archive, cycles, policy, promote, propose, requests, rounds
+from dogma.loop import archive, cycles, policy, promote, propose, requests, rounds, trials
 from dogma.loop.runner import Task
 from dogma.loop.step import Append, Situation, Step, Wait, stall
 from dogma_protocol.errors import DogmaError, StoreError
@@ -79,8 +79,12 @@ def _steps(decision: Decision) -> Iterator[tuple[Waits, str, Callable[[], Step]]
     for name in now.specs.candidates:
         if name not in decision.candidates:
             yield decision.candidates, name, partial(cycles.admit, now, name)
+    for name, counts in state.cycles.items():
+        if counts.trials_in_flight:
+            yield decision.cycles, name, partial(trials.advance, now, name)
     for name in now.specs.cycles:
-        yield decision.cycles, name, partial(cycles.advance, now, name)
+        if name not in decision.cycles:
+            yield decision.cycles, name, partial(cycles.advance, now, name)
 
 
 def _isolated(step: Callable[[], Step]) -> Step:

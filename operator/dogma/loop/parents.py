@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from dogma.api.cycle import CycleSpec
 from dogma.api.recipe import Recipe
 from dogma.ledger.ancestry import descends_from
+from dogma.ledger.effects import regresses
 from dogma.ledger.events import Assessment
 from dogma.loop import archive, challenge, judge
 from dogma.loop.step import DONE, Append, Situation, Step, Wait, stall
 from dogma.rules import gates
-from dogma.rules.archive import ScoredModel
+from dogma.rules.archive import ScoredModel, best
 from dogma.rules.lineage import ANY_SHAPE, Proposal
 from dogma.search import propose as search
 from dogma_protocol import builtin
@@ -18,7 +19,7 @@ from dogma_protocol.records import Json, canonical, digest_of, short
 
 @dataclass(frozen=True)
 class Origin:
-    parent: Assessment | None
+    parent: Assessment | None  # Under `parent: none`, it gives its settings alone.
     why: str
 
 
@@ -47,13 +48,24 @@ def choose(now: Situation, spec: CycleSpec, child: Proposal) -> Origin | Append 
         if isinstance(vetted, Wait) and vetted.jobs:
             return vetted
         live = live if isinstance(vetted, Assessment) else None
-    usual, elites = live if live and belongs(live) else None, []
-    if search.reads_archive(child, usual):
-        elites = list(filter(belongs, now.state.archive))
-        if step := archive.rescore(now, elites, spare=not archive.evaluator_works(now)):
-            return step
-    if chosen := search.parent(child, usual, list(filter(now.state.is_current, elites))):
-        return Origin(view.last_assessment(chosen[0]), chosen[1])
+    live_here = live if live and belongs(live) else None
+    if live_here and spec.parent == "live":
+        return Origin(view.last_assessment(live_here), "from the live model, as `parent` asks")
+    elites = list(filter(belongs, now.state.archive))
+    if step := archive.rescore(now, elites, spare=not archive.evaluator_works(now)):
+        return step
+    elites = [
+        e for e in elites if now.state.is_current(e) and (not live_here or _may_follow(now, e, live_here))
+    ]
+    if leader := best(filter(None, [live_here, *elites])):
+        if spec.parent == "none":
+            why = f"from initialization, as `parent` asks, with the settings of {leader.candidate}"
+            return Origin(view.last_assessment(leader), why)
+        if other := search.detour(view, now.policy.contract, child, leader, elites):
+            why = f"from an elite whose metrics rival those of {leader.candidate}, which has had no better child"
+            return Origin(view.last_assessment(other), why)
+        why = "from the live model" if leader is live_here else "from the best model of its branch"
+        return Origin(view.last_assessment(leader), why)
 
     if spec.named_parent:
         parent = named(now, spec.named_parent)
@@ -66,6 +78,19 @@ def choose(now: Situation, spec: CycleSpec, child: Proposal) -> Origin | Append 
         if not require_fit(spec, spec.architecture, view.proposal(parent.proposal)):
             return Origin(parent, "from the live model, as `from` asks")
     return Origin(None, "from initialization, since its branch has no model that may be a parent")
+
+
+def _may_follow(now: Situation, elite: ScoredModel, live: ScoredModel) -> bool:
+    """Whether a line through this elite would keep all that the live model has learnt, and could replace it."""
+    view = now.view
+    ours, theirs = view.last_assessment(elite), view.last_assessment(live)
+    if elite.candidate == live.candidate or not (
+        set(view.proposal(theirs.proposal).all_data) <= set(view.proposal(ours.proposal).all_data)
+    ):
+        return False
+    if (ours.against, ours.policy) != (live.candidate, theirs.policy) and best([live, elite]) is elite:
+        ours = judge.assess(view, ours.proposal, ours.evidence, as_challenger=True)
+    return not regresses(ours, live)
 
 
 def named(now: Situation, candidate: str) -> Assessment | Wait:

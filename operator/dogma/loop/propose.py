@@ -9,12 +9,13 @@ from dogma.api.rounds import Mutation
 from dogma.ledger.ancestry import inherited_from
 from dogma.ledger.events import Assessment, ParentsNamed, Proposed
 from dogma.ledger.view import LedgerView
-from dogma.loop import challenge, parents, policy
+from dogma.loop import challenge, parents, policy, trials
 from dogma.loop.specs import Applied
 from dogma.loop.step import DONE, Append, Situation, Step, Wait, stall
 from dogma.rules import data
 from dogma.rules.lineage import ANY_SHAPE, Declared, Parent, Proposal
 from dogma.rules.policy import Program
+from dogma.search import mutation
 from dogma.search import propose as search
 from dogma.search.mutation import derive_seed
 from dogma_protocol.corpora import Registration
@@ -22,9 +23,11 @@ from dogma_protocol.messages import AuditResult
 from dogma_protocol.records import Json, canonical, digest_of, plain_numbers, short
 
 _MAX_NAME = 253
+_AT_BOUNDS = "No scalar can change within its bounds, so it trains on."
 
 
-def for_cycle(now: Situation, name: str, cycle: Applied[CycleSpec]) -> Proposed | Append | Wait:
+def for_cycle(now: Situation, name: str, cycle: Applied[CycleSpec], owed: int) -> Proposed | Append | Wait:
+    """`owed` counts this round, and those that the Cycle is known to want after it."""
     view, spec, number = now.view, cycle.spec, now.state.counts(name).round + 1
     if isinstance(corpus := _vetted(now, spec.data), Wait):
         return corpus
@@ -36,37 +39,52 @@ def for_cycle(now: Situation, name: str, cycle: Applied[CycleSpec]) -> Proposed 
     )
     if not isinstance(origin := parents.choose(now, spec, child), parents.Origin):
         return origin
-    child = child.replace(why=f"It starts {origin.why}.")
-    if origin.parent is None:
+    child, parent = child.replace(why=f"It starts {origin.why}."), origin.parent
+    if parent is None:
         shapes = {model.shape for model in (*now.state.archive, now.state.live_model) if model}
         is_new_shape = shapes and child.shape not in shapes
-        return Proposed(
+        draft = Proposed(
             proposal=child.replace(mutation=Mutation(kind="architecture")) if is_new_shape else child
         )
-    if view.proposal(origin.parent.proposal).shape not in (child.shape, ANY_SHAPE):
-        return _descend(view, child, origin.parent, Mutation(kind="architecture"))
-    return _mutate(view, spec, child, origin.parent)
+    elif view.proposal(parent.proposal).shape not in (child.shape, ANY_SHAPE):
+        return _descend(view, child, parent, Mutation(kind="architecture"))
+    else:
+        draft = _go_on(view, spec, child, parent)
+    # A user's change gets one round to itself. If it is rejected, or is routine like fresh data, the search goes on.
+    if draft.changes not in (None, now.state.counts(name).changes):
+        return draft
+
+    child = draft.proposal
+    if trials.are_run(now, spec):
+        outcome = trials.choose(now, cycle, child, owed, is_new_lineage=parent is None)
+        if not isinstance(outcome, trials.Outcome):
+            return outcome
+        is_exhausted = not any(mutation.moves(child.hyperparameters, spec.bounds))
+        draft = draft.replace(trials=outcome.trials, memory=outcome.memory, is_exhausted=is_exhausted)
+        change, why = outcome.winner, _AT_BOUNDS if is_exhausted else outcome.why
+    elif choice := parent and search.scalar(view, child, parent, spec.bounds):
+        change, why = choice.mutation, f"{choice.mutation.describe()} is {choice.why}."
+    else:
+        change, why = None, _AT_BOUNDS * (child.mutation.kind == "continue")
+    if change:
+        kind = "scalar" if child.parent else child.mutation.kind
+        child = child.mutated(change.replace(kind=kind, changes=child.mutation.changes)).replace(
+            control=_free_name(view, name, f"{number}-control") if spec.control and parent else None
+        )
+    return draft.replace(proposal=child.replace(why=f"{child.why} {why}".rstrip()))
 
 
-def _mutate(view: LedgerView, spec: CycleSpec, child: Proposal, parent: Assessment) -> Proposed:
-    before, cycle = view.proposal(parent.proposal), str(child.cycle)
+def _go_on(view: LedgerView, spec: CycleSpec, child: Proposal, parent: Assessment) -> Proposed:
+    """With the parent's evolved values and the user's changes, but no mutation yet."""
+    before = view.proposal(parent.proposal)
     child = child.replace(hyperparameters=_with_declared_changes(before, child.declared.hyperparameters))
     changes = _changes(before, child)
     mark = digest_of(canonical([changes, child.declared.hyperparameters])) if changes else None
     if changes:
         child = child.replace(why=f"{child.why} Its lineage had not seen the Cycle's {', '.join(changes)}.")
-    # A user's change gets one round to itself. If it is rejected, or is routine like fresh data, the search goes on.
-    is_new = mark not in (None, view.state.counts(cycle).changes)
-    if choice := None if is_new else search.scalar(view, child, parent, spec.bounds):
-        change = choice.mutation.replace(changes=changes or None)
-        child = child.replace(
-            hyperparameters=child.hyperparameters | {change.parameter: plain_numbers(change.value)},
-            why=f"{child.why} {choice.mutation.describe()} is {choice.why}.",
-            control=_free_name(view, cycle, f"{child.round}-control") if spec.control else None,
-        )
-    elif not (change := _unmutated(changes)).changes:
-        child = child.replace(why=f"{child.why} No scalar can change within its bounds, so it trains on.")
-    return _descend(view, child, parent, change).replace(changes=mark)
+    if spec.parent == "none":
+        return Proposed(proposal=child, changes=mark)
+    return _descend(view, child, parent, _unmutated(changes)).replace(changes=mark)
 
 
 def control(now: Situation) -> Step:
@@ -79,10 +97,10 @@ def control(now: Situation) -> Step:
             control=None,
             is_control=True,
             hyperparameters=sibling.hyperparameters | {change.parameter: plain_numbers(change.parent_value)},
-            mutation=_unmutated(change.changes),
+            mutation=_unmutated(change.changes) if sibling.parent else Mutation(kind="root"),
             why=f"It is the unmutated control of {sibling.candidate}.",
         )
-        return Append(now.view.ledger.event(entry).event.replace(proposal=proposal))
+        return Append(now.view.ledger.event(entry).event.replace(proposal=proposal, trials=[], memory=None))
     return DONE
 
 

@@ -9,7 +9,7 @@ from cachetools import LRUCache
 from dogma.api.pointer import Request
 from dogma.ledger import usage
 from dogma.ledger.chain import Ledger
-from dogma.ledger.events import Event, Judged, Metered, PolicySet, Rescored
+from dogma.ledger.events import Event, Judged, Metered, PolicySet, Rescored, TrialsClaimed
 from dogma.ledger.view import LedgerView
 from dogma.loop import lifecycle, promote, requests
 from dogma.loop.decide import Decision, decide
@@ -124,6 +124,8 @@ def carry_out(ledger: Ledger, request: Request, clock: Clock = utc_now) -> None:
 
 def _record(view: LedgerView, event: Event, time: datetime) -> LedgerView | None:
     lifecycle.require_allowed(view.state, event)
+    if isinstance(event, TrialsClaimed):
+        blobs.put(view.store, view.validation.to_bytes())
     head = view.ledger.append(
         view.head, usage.billed(view, event) if isinstance(event, Metered) else event, time
     )

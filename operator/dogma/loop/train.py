@@ -1,11 +1,14 @@
 """Train: a claimed round's Job, for as long as its owner still asks for that work."""
 
+from typing import Any
+
 from dogma.api.cycle import CycleSpec
+from dogma.api.workload import Workload
 from dogma.ledger.events import Closed, Training
 from dogma.ledger.snapshot import RoundInFlight
 from dogma.loop.parents import cycle_branch
 from dogma.loop.runner import Success, Task, Waiting
-from dogma.loop.specs import Applied
+from dogma.loop.specs import Applied, Unusable
 from dogma.loop.step import Append, Situation, Wait, WorkloadFailed
 from dogma.rules.lineage import Proposal
 from dogma_protocol.corpora import LATEST
@@ -17,12 +20,8 @@ def training(now: Situation, claimed: RoundInFlight) -> Training | Append | Wait
     owner = (
         now.specs.cycles.get(claimed.cycle) if claimed.cycle else now.specs.candidates.get(claimed.candidate)
     )
-    # A writer whose view of the Cycle is older than the round's must leave the round as it is.
-    owner = owner if isinstance(owner, Applied) and owner.version >= claimed.version else None
-    # Placement and timeout change no result, so they follow the Cycle.
-    trainer = (
-        owner.spec.trainer if owner and owner.spec.trainer.runs_as(proposal.trainer) else proposal.trainer
-    )
+    owner = current_owner(owner, claimed.version)
+    trainer = trainer_of(owner, proposal)
     task = Task(now.view.training_job(proposal), trainer, proposal.candidate, proposal.cycle)
     outputs = now.outputs(task)
     if isinstance(outputs, Success):
@@ -31,16 +30,23 @@ def training(now: Situation, claimed: RoundInFlight) -> Training | Append | Wait
     if isinstance(outputs, WorkloadFailed):
         return outputs.close()
     # Training that is under way is left to finish. Any other would start from a snapshot of what was not meant.
-    if owner and (outputs.stalled or isinstance(now.seen.get(task.id), Waiting)):
-        changed = "trainer" if owner.program.identity() != proposal.declared.trainer else None
-        if isinstance(owner.spec, CycleSpec):
-            changed = changed or _change_to(now, owner.spec, proposal)
-        if changed:
-            sequel = "Another round replaces it" if claimed.cycle else "Apply it under a new name"
-            message = f"Its {changed} changed before it was trained. {sequel}."
-            closed = Closed(candidate=task.subject, phase="Failed", reason="Cancelled", message=message)
-            return Append(closed.replace(is_replaced=claimed.cycle is not None))
+    is_idle = outputs.stalled or isinstance(now.seen.get(task.id), Waiting)
+    if owner and is_idle and (changed := change_to(now, owner, proposal)):
+        sequel = "Another round replaces it" if claimed.cycle else "Apply it under a new name"
+        message = f"Its {changed} changed before it was trained. {sequel}."
+        closed = Closed(candidate=task.subject, phase="Failed", reason="Cancelled", message=message)
+        return Append(closed.replace(is_replaced=claimed.cycle is not None))
     return outputs
+
+
+def current_owner(owner: Applied[Any] | Unusable | None, version: str) -> Applied[Any] | None:
+    """A writer whose view of the Cycle is older than a claim's must leave the work as it is."""
+    return owner if isinstance(owner, Applied) and owner.version >= version else None
+
+
+def trainer_of(owner: Applied[Any] | None, proposal: Proposal) -> Workload:
+    """Placement and timeout change no result, so they follow the Cycle."""
+    return owner.spec.trainer if owner and owner.spec.trainer.runs_as(proposal.trainer) else proposal.trainer
 
 
 def training_of(job: str, manifest: Manifest) -> Training | None:
@@ -48,7 +54,13 @@ def training_of(job: str, manifest: Manifest) -> Training | None:
     return Training(job=job, **outputs) if manifest.checkpoint else None
 
 
-def _change_to(now: Situation, spec: CycleSpec, proposal: Proposal) -> str | None:
+def change_to(now: Situation, owner: Applied[Any], proposal: Proposal) -> str | None:
+    """What the owner no longer asks for."""
+    if owner.program.identity() != proposal.declared.trainer:
+        return "trainer"
+    if not isinstance(spec := owner.spec, CycleSpec):
+        return None
+
     def differs(section: str, then: dict[str, object]) -> bool:
         # Completed on both sides, so that a default which an upgrade adds is no change.
         return spec.completed(section, getattr(spec, section)) != spec.completed(section, then)

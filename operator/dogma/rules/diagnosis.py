@@ -1,25 +1,13 @@
-"""Sorts failures into the method's seven classes, and says which mutations each class favours."""
+"""Sorts failures into the method's seven classes."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Literal
 
 from dogma.api.rounds import Gate
 from dogma_protocol.messages import ChallengeResult, FailureClass
 
-Direction = Literal["up", "down"]
 Diagnosis = dict[FailureClass, int]
 
-# Heuristics: they only order the moves that are equally untried.
-REMEDIES: dict[FailureClass, list[tuple[str, Direction]]] = {
-    "sequence-validity": [("learningRate", "down"), ("curriculumTemperature", "down")],
-    "language-readability": [("adaptiveSampling", "up"), ("dropout", "down")],
-    "factuality": [("dropout", "down"), ("adaptiveSampling", "up")],
-    "calibration": [("dropout", "up"), ("learningRate", "down")],
-    "long-range-retention": [("learningRate", "down"), ("curriculumTemperature", "up")],
-    "contamination": [("dropout", "up"), ("adaptiveSampling", "down")],
-    "resource-cost": [("learningRate", "up")],
-}
 _CLASS_OF_PROBE: dict[str, FailureClass] = {
     "sequence-validity": "sequence-validity",
     "readable-explanation": "language-readability",
@@ -29,7 +17,7 @@ _CLASS_OF_GATE: dict[str, FailureClass] = {"overlap": "contamination", "metrics"
 
 
 def diagnose(result: ChallengeResult, gates: Sequence[Gate], limits: Mapping[str, float]) -> Diagnosis:
-    """Classes and counts only: no held-out answer reaches the proposer."""
+    """Classes and counts only: no held-out answer leaves the evaluator's result."""
     counts: Counter[FailureClass] = Counter()
     for failure in result.failures:
         counts[failure.failure_class] += failure.count
@@ -44,8 +32,3 @@ def diagnose(result: ChallengeResult, gates: Sequence[Gate], limits: Mapping[str
     exceeded = sum((result.resources.get(name) or 0) > limit for name, limit in limits.items())
     counts["resource-cost"] = max(counts["resource-cost"], exceeded)
     return dict(+counts)
-
-
-def symptoms_for(parameter: str, direction: Direction, diagnosis: Diagnosis) -> Diagnosis:
-    """The diagnosed classes that favour this move."""
-    return {name: count for name, count in diagnosis.items() if (parameter, direction) in REMEDIES[name]}

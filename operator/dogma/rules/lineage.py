@@ -2,7 +2,7 @@
 
 from dogma.api.rounds import Mutation
 from dogma.api.workload import Workload
-from dogma_protocol.records import Digest, Json, Record, digest_of
+from dogma_protocol.records import Digest, Json, Record, digest_of, plain_numbers
 
 # The shape of an import whose architecture was not given: any Cycle may go on from it.
 ANY_SHAPE = digest_of(b"any")
@@ -52,6 +52,10 @@ class Proposal(Record):
     control: str | None = None  # The name of its unmutated sibling, if it has one.
     is_control: bool = False
     imported: Digest | None = None  # The checkpoint, if it was brought rather than trained.
+
+    def mutated(self, change: Mutation) -> "Proposal":
+        values = self.hyperparameters | {str(change.parameter): plain_numbers(change.value)}
+        return self.replace(hyperparameters=values, mutation=change)
 
     @property
     def all_data(self) -> list[str]:

@@ -1,25 +1,10 @@
-"""Diagnose: what went wrong in the last round and in service, and what a mutation did."""
-
-from collections import Counter
-from contextlib import suppress
+"""Diagnose: what a mutation did."""
 
 from dogma.api.rounds import Interval
 from dogma.ledger.events import Assessment, Judged
 from dogma.ledger.view import LedgerView
 from dogma.rules import noise
-from dogma.rules.diagnosis import Diagnosis
-from dogma.search import observe
-from dogma_protocol.errors import CorruptError
 from dogma_protocol.messages import ChallengeResult
-
-
-def failures(view: LedgerView, cycle: str, parent: Assessment) -> Diagnosis:
-    """Those of the Cycle's last verdict, and of the live model in service."""
-    counts = Counter(view.state.counts(cycle).diagnosis or parent.diagnosis)
-    if live := view.state.live_model:
-        with suppress(CorruptError):  # Traces are only advice, and `dogma verify` names the object.
-            counts += Counter(observe.read(view.store, view.pointer, live.checkpoint).failures)
-    return dict(counts)
 
 
 def effect(view: LedgerView, mutant: Assessment) -> Interval | None:

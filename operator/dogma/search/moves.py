@@ -13,12 +13,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from dogma.api.cycle import Bounds
-from dogma.api.rounds import Mutation
-from dogma_protocol.records import Json, Record
+from dogma.api.rounds import Mutation, Trial
+from dogma.ledger.memory import Habit, Memory
+from dogma.search.mutation import scaled
+from dogma_protocol.records import Json
 
 TRIAL_SHARE = Fraction(1, 8)  # Of a round's budget, for one trial of the built-in trainer.
 _ALL_TRIALS_SHARE = Fraction(1, 4)
-_SCRATCH_LENGTH = 4  # A shorter trial from scratch would end within its warm-up.
 _REVISIT_ROUNDS = 16
 
 _LARGEST_STEP = 4.0
@@ -34,36 +35,6 @@ _MARGIN = 0.1
 _RATE_FALLING_MARGIN = 0.25
 # The older the model, the less a short trial says about the long run.
 _REVISIT_MARGIN = 0.5
-
-
-class Trial(Record):
-    mutation: Mutation
-    gain: float | None = None  # Over the control, on the validation split. None if it failed.
-    progress: float = 0  # The control's gain over the parent.
-
-
-class Habit(Record):
-    """What is remembered of one scalar."""
-
-    visits: int = 0  # Each halves its step.
-    rises: bool | None = None  # The direction to try first.
-    due: int = 0  # The round of its next visit.
-
-
-class Memory(Record):
-    """The search of one lineage. Its size depends on the number of scalars alone."""
-
-    from_scratch: bool = False  # Whether the present round has no parent.
-    rounds: int = 0
-    spent: int = 0  # Trial budgets, the controls' among them.
-    early_progress: float = 0  # The control's, at the latest first visit.
-    habits: dict[str, Habit] = {}
-    trials: list[Trial] = []  # Of the present round.
-
-    @property
-    def trial_length(self) -> int:
-        """How many trial budgets each trial of the present round takes, and its control."""
-        return _SCRATCH_LENGTH if self.from_scratch else 1
 
 
 def allowance(rounds: int, trial_share: Fraction = TRIAL_SHARE) -> int:
@@ -173,27 +144,12 @@ class _Visit:
 
     def _moves(self) -> list[Mutation]:
         """Ever further in the present direction, and never one that changes nothing."""
-        limits, moves = self.bounds, dict[float, Mutation]()
-        for factor in self._factors():
-            value = min(max(float(f"{self.value * factor:.12g}"), limits.min), limits.max)
-            if limits.integer:
-                value = math.ceil(value) if value > self.value else math.floor(value)
-            if value != self.value and value not in moves:
-                moves[value] = Mutation(
-                    kind="scalar",
-                    parameter=self.name,
-                    factor=factor,
-                    min=limits.min,
-                    max=limits.max,
-                    parent_value=self.value,
-                    value=value,
-                )
-        return list(moves.values())
+        return scaled(self.name, self.value, self.bounds, self._factors())
 
     def _factors(self) -> list[float]:
         """Only a first visit compounds its steps, and never the user's own. Others repeat in the next round."""
         visits = self.habit.visits
-        if "factors" in self.bounds.model_fields_set and self.bounds.factors:
+        if self.bounds.factors:
             given = [factor for factor in self.bounds.factors if factor != 1 and (factor > 1) == self.rises]
             return sorted(given, reverse=self.rises)[: visits + 1][-1:]
         fall = _RATE_FALLING if self.is_rate else _SWITCHING_OFF if _holds_zero(self.bounds) else 1

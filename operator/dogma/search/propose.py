@@ -1,33 +1,46 @@
-"""Propose: which parent, and which mutation. These three functions are all that the loop asks of a search."""
+"""Propose: which parent, and which mutation where no trials choose it."""
 
 from collections.abc import Mapping, Sequence
 
 from dogma.api.cycle import Bounds
 from dogma.ledger.events import Assessment
 from dogma.ledger.view import LedgerView
-from dogma.rules import archive
+from dogma.rules import archive, noise
 from dogma.rules.archive import ScoredModel
 from dogma.rules.lineage import Proposal
+from dogma.rules.objective import objective
 from dogma.search import diagnose, mutation
 from dogma.search.mutation import Choice
-
-BRANCH_EVERY = 3
-
-
-def reads_archive(child: Proposal, live: ScoredModel | None) -> bool:
-    """If so, the loop first has the branch's elites scored under today's policy."""
-    return live is None or child.round % BRANCH_EVERY == 0
+from dogma_protocol.contract import Contract
+from dogma_protocol.messages import ChallengeResult
 
 
-def parent(
-    child: Proposal, live: ScoredModel | None, elites: Sequence[ScoredModel]
-) -> tuple[ScoredModel, str] | None:
-    """One of the models of the child's branch that may be parents, and why."""
-    usual = live or archive.best(elites)
-    others = [elite for elite in elites if usual and elite.candidate != usual.candidate]
-    if others and child.round % BRANCH_EVERY == 0:
-        return others[child.seed % len(others)], "from another elite, as every third round is"
-    return (usual, "from the live model" if live else "from the best elite of its branch") if usual else None
+def detour(
+    view: LedgerView, contract: Contract, child: Proposal, best: ScoredModel, elites: Sequence[ScoredModel]
+) -> ScoredModel | None:
+    """While the best model has no better child, every other round goes to an elite that could win.
+
+    That is one whose metrics are as good, within the noise, so that only probes or chance hold it back.
+    """
+    origin = view.proposal(view.last_assessment(best).proposal)
+    fruitless = view.state.counts(str(child.cycle)).rejections_in_a_row
+    if origin.cycle == child.cycle:
+        fruitless = min(fruitless, child.round - origin.round - 1)
+    if fruitless % 2 == 0:
+        return None
+    metrics = contract.replace(probes=[])
+
+    def result(model: ScoredModel) -> ChallengeResult:
+        return view.result(view.last_assessment(model).evidence.challenge.result, ChallengeResult)
+
+    def could_win(elite: ScoredModel) -> bool:
+        ours, theirs = result(elite), result(best)
+        if isinstance(difference := noise.compare(metrics, ours, theirs), noise.Difference):
+            return difference.value <= difference.standard_error
+        return (objective(metrics, ours) or 0) <= (objective(metrics, theirs) or 0)
+
+    hopeful = [e for e in archive.ranked(elites) if e.candidate != best.candidate and could_win(e)]
+    return hopeful[fruitless // 2 % len(hopeful)] if hopeful else None
 
 
 def scalar(
@@ -44,5 +57,4 @@ def scalar(
     if again and is_next_round and (effect := diagnose.effect(view, parent)) and effect.high < 0:
         return Choice(again[0], f"the move with which {before.candidate} beat its control")
     in_flight = {view.proposal(claimed.entry).mutation.move for claimed in view.in_flight(cycle)}
-    tried, failures = view.state.counts(cycle).tried, diagnose.failures(view, cycle, parent)
-    return mutation.choose(options, tried, in_flight, failures, child.seed)
+    return mutation.choose(options, view.state.counts(cycle).tried, in_flight, child.seed)

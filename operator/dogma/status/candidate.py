@@ -21,6 +21,7 @@ from dogma_protocol.records import canonical, digest_of
 
 WITHDRAWN = Wait("RolledBack", "It was promoted, and then withdrawn by a rollback.")
 _SHOWN_IN_FLIGHT = 20
+_SHOWN_TRIALS = 64
 _BOUNDED_OUTPUT = 400
 
 
@@ -29,6 +30,7 @@ def candidate_status(decision: Decision, past: CandidateHistory) -> CandidateSta
     status = CandidateStatus(
         mutation=proposal.mutation.describe(),
         why=proposal.why,
+        trials=past.proposed.trials[:_SHOWN_TRIALS],
         job=ending.job if isinstance(ending, Closed) else None,
         ledger_entry=past.events[-1].number,
     )

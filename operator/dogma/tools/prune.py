@@ -1,14 +1,15 @@
-"""Deletes old checkpoints and abandoned attempts. A checkpoint is retired in the ledger before it goes."""
+"""Deletes old checkpoints, trials and abandoned attempts. A checkpoint is retired in the ledger before it goes."""
 
 from dataclasses import dataclass
 
 from dogma.api.pointer import Retention
 from dogma.ledger import usage
 from dogma.ledger.chain import Ledger
-from dogma.ledger.events import Closed, Judged, Proposed, Retired
+from dogma.ledger.events import Closed, Judged, Proposed, Retired, TrialsEnded
 from dogma.ledger.view import LedgerView
 from dogma.loop.reconcile import Clock, utc_now
 from dogma_protocol import jobs, transfer, trees
+from dogma_protocol.records import short
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ def in_use(view: LedgerView) -> set[str]:
     flying = [view.proposal(claimed.entry) for claimed in state.in_flight]
     parents = [proposal.parent for proposal in flying if proposal.parent]
     needed = {each.candidate for group in (state.models, flying, parents) for each in group}
-    return needed.union(state.named_parents.values())
+    tried = (counts.trial_parent for counts in state.cycles.values())
+    return needed.union(state.named_parents.values(), filter(None, tried))
 
 
 class Pruner:
@@ -80,6 +82,10 @@ class Pruner:
             event = dated.event
             if isinstance(event, Proposed):
                 self._stored[event.candidate] = _Stored(view.training_job(event.proposal).id)
+            elif isinstance(event, TrialsEnded):
+                for job in event.jobs:
+                    name = f"{event.cycle}'s trial {short(job)}"
+                    self._stored[name] = _Stored(job, finished=True, retired=True, billed=True)
             elif isinstance(event, Judged | Closed):
                 stored = self._stored[event.candidate]
                 stored.finished = True

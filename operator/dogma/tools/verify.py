@@ -18,6 +18,7 @@ from dogma.ledger.events import (
     Retired,
     RolledBack,
     Training,
+    TrialsClaimed,
 )
 from dogma.ledger.snapshot import State
 from dogma.ledger.view import LedgerView
@@ -30,6 +31,7 @@ from dogma.tools import prune, sealed
 from dogma_protocol import blobs, jobs, trees
 from dogma_protocol.errors import BadOutputError, CorruptError
 from dogma_protocol.jobs import Job
+from dogma_protocol.records import digest_of
 
 
 @dataclass
@@ -86,6 +88,9 @@ class _Verifier:
         lifecycle.require_allowed(view.state, event)
         if isinstance(event, PolicySet):
             _require(event.rules >= view.state.rules, "it goes back to older rules")
+        if isinstance(event, TrialsClaimed):
+            is_validation = event.validation == digest_of(view.validation.to_bytes())
+            _require(is_validation, "its trials were scored on other data than the validation split")
         if isinstance(event, Released):
             _require(view.state.pinned, "nothing was pinned")
         if isinstance(event, RolledBack):

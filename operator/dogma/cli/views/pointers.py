@@ -1,7 +1,7 @@
 """How pointers, candidates and verdicts are shown. Text and JSON come from the same objects."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
@@ -9,7 +9,7 @@ from rich.text import Text
 
 from dogma.api.candidate import SuiteReading
 from dogma.api.pointer import Model, Move, PointerStatus
-from dogma.api.rounds import Gate, Round
+from dogma.api.rounds import Gate, Round, Trial
 from dogma.cli.views.terminal import table, text
 from dogma.tools.reader import CandidateView
 from dogma_protocol.records import Json, short
@@ -38,6 +38,10 @@ def indented(content: RenderableType) -> RenderableType:
 def gates(findings: Sequence[Gate]) -> RenderableType:
     marks = {True: text("pass", "green"), False: text("FAIL", "bold red")}
     return indented(table(["", "", ""], ((marks[gate.passed], gate.name, gate.message) for gate in findings)))
+
+
+def trials(tried: Sequence[Trial]) -> RenderableType:
+    return indented(table(["", ""], ((trial.mutation.describe(), trial.describe()) for trial in tried)))
 
 
 def suite(readings: Sequence[SuiteReading]) -> RenderableType:
@@ -82,7 +86,7 @@ def status(name: str, pointer: PointerStatus) -> RenderableType:
         )
         parts += ["", table(["ELITE", "J", "FEATURES", "PROBES PASSED"], elites)]
     if rounds := [*pointer.recent, *pointer.in_flight]:
-        parts += ["", _rounds(rounds)]
+        parts += ["", _rounds(rounds, {})]
     return Group(*parts)
 
 
@@ -101,7 +105,8 @@ def candidates(views: Sequence[CandidateView]) -> RenderableType:
                 progress=view.status.progress,
             )
             for view in views
-        ]
+        ],
+        {view.name: view.status.trials for view in views},
     )
 
 
@@ -139,6 +144,8 @@ def explanation(view: CandidateView) -> Iterator[RenderableType]:
         "Evidence": found.evidence,
     }
     yield indented(table(["", ""], ((name, value) for name, value in rows.items() if value)))
+    if found.trials:
+        yield from (text("\nTrials, on the validation split", "bold"), trials(found.trials))
     if found.gates:
         yield from (text("\nGates", "bold"), gates(found.gates))
     if found.suite:
@@ -158,17 +165,14 @@ def history(moves: Sequence[Move]) -> RenderableType:
     return table(["REVISION", "TIME", "ACTION", "LIVE", "CHECKPOINT", "WHY"], rows)
 
 
-def _rounds(rounds: Sequence[Round]) -> RenderableType:
-    rows = (
-        (
-            r.name,
-            phase(r.phase),
-            objective(r.objective),
-            r.mutation,
-            r.progress or ", ".join(r.failed_gates) or r.reason,
-        )
-        for r in rounds
-    )
+def _rounds(rounds: Sequence[Round], tried: Mapping[str, Sequence[Trial]]) -> RenderableType:
+    rows: list[tuple[object, ...]] = []
+    for r in rounds:
+        why = r.progress or ", ".join(r.failed_gates) or r.reason
+        rows.append((r.name, phase(r.phase), objective(r.objective), r.mutation, why))
+        for trial in tried.get(r.name, ()):
+            cells = ("  trial", "", "", trial.mutation.describe(), trial.describe())
+            rows.append(tuple(text(cell, "dim") for cell in cells))
     return table(["CANDIDATE", "PHASE", "J", "MUTATION", "WHY"], rows)
 
 

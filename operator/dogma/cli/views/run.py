@@ -19,6 +19,7 @@ from dogma.ledger.events import (
     Released,
     Rescored,
     RolledBack,
+    TrialsEnded,
 )
 from dogma.loop.decide import Decision
 from dogma.loop.runner import Failure, Running
@@ -64,7 +65,7 @@ def _draw(bars: Progress, shown: dict[str, TaskID], decision: Decision) -> None:
         bars.remove_task(shown.pop(job))
     for job, task in decision.wanted.items():
         if job not in shown:
-            title = f"{task.activity} {task.subject}"
+            title = f"{task.activity} {task.job.request.get('candidate', task.subject)}"
             shown[job] = bars.add_task(title, total=None, note="")
             if bars.disable:
                 notice(f"{title}...")
@@ -84,12 +85,15 @@ def _describe(decision: Decision, event: Event) -> list[RenderableType]:
         case PolicySet(policy=policy):
             judges = f"{policy.contract_label} on {event.corpus}"
             return [text(f"Policy {short(policy.digest)}: {judges}; {event.approval.lower()} approval.")]
+        case TrialsEnded(fault=fault) if fault:
+            return [text(f"The trials of {event.cycle} could not be run. {fault}", "yellow")]
         case Proposed(proposal=proposal):
             origin = f" from {proposal.parent.candidate}" if proposal.parent else ""
             return [
                 Text.assemble(
                     text(f"\n{proposal.candidate}  ", "bold"), text(f"{proposal.mutation.describe()}{origin}")
-                )
+                ),
+                *([views.trials(event.trials)] if event.trials else []),
             ]
         case Judged(assessment=assessment):
             outcome = (

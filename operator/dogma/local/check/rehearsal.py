@@ -64,7 +64,7 @@ class Rehearsal:
         pointer, own = written.pointer, written.cycles[cycle]
         self._options, self._announce, budget = options, announce, budget_of(own.spec, options.budget)
         self._spec = own.spec.replace(
-            rounds=1, schedule=None, suspend=False, start=None, control=False, budget=budget
+            rounds=1, schedule=None, suspend=False, start=None, control=False, budget=budget, trial_budget={}
         )
         self._loop = Loop(
             written.namespace,
