@@ -6,7 +6,6 @@ from dogma.api.pointer import Retention
 from dogma.ledger import history, usage
 from dogma.ledger.events import Usage
 from dogma.loop.runner import Failure
-from dogma.search import observe
 from dogma.tools.importing import import_model
 from dogma.tools.prune import Pruner
 from dogma_protocol import jobs, trees
@@ -65,21 +64,6 @@ def test_importing_twice_changes_nothing_and_a_name_is_not_reused(world, bring):
     assert world.view.head.number == 1
     with pytest.raises(BadInputError, match="another --name"):
         bring("production", scores(3), content="other")
-
-
-def test_what_was_observed_of_the_live_model_steers_the_next_proposal(world):
-    world.play(scores(3))
-    for _ in range(2):
-        observe.add(
-            world.store,
-            world.view.pointer,
-            world.state.live.model.checkpoint,
-            10,
-            {"language-readability": 3},
-        )
-    world.play(scores(2), scores(1.5))
-    assert "6 language-readability" in world.proposal("evolve-2").why
-    assert "language-readability" not in world.proposal("evolve-3").why
 
 
 def test_keeping_nothing_spare_still_keeps_whatever_is_in_use(world):

@@ -6,16 +6,13 @@ import secrets
 import select
 import shutil
 import signal
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from dogma.local import supervisor
+from dogma.local.launching import Launch
 from dogma.loop.runner import Exited, Failure, Running, Task, exit_failure, masked, timeout_failure
 from dogma_protocol import jobs, transfer
 from dogma_protocol.errors import AlreadyDoneError, BadOutputError, CorruptError, DogmaError, StoreError
@@ -23,14 +20,6 @@ from dogma_protocol.store import Store
 
 _POLL_SECONDS = 0.2
 _FULL_DISK_BYTES = 1 << 20  # With less than this left, a workload's failure is put down to the disk.
-
-
-@dataclass(frozen=True)
-class Launch:
-    command: list[str]
-    env: dict[str, str]
-    cwd: Path
-    lock: int
 
 
 class Attempt:
@@ -111,33 +100,15 @@ class Attempt:
         """False if the workload ran out of time."""
         launch, follower = self._launch, transfer.Follower(self._store, self._task.job, self._outputs)
         deadline = time.monotonic() + self._task.workload.timeout_seconds
-        with subprocess.Popen(
-            [
-                sys.executable,
-                "-I",
-                "-S",
-                supervisor.__file__,
-                self._folder,
-                str(launch.lock),
-                *launch.command,
-            ],
-            cwd=launch.cwd,
-            env=launch.env | {"DOGMA_IN": str(self._folder / "in"), "DOGMA_OUT": str(self._outputs)},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-            pass_fds=[launch.lock],
-            start_new_session=True,
-        ) as process:
-            assert process.stdin and process.stdout
+        with launch.supervised(self._folder) as (orders, ending):
             # Nothing is written to that pipe: it becomes readable the moment that the supervisor ends.
-            while not select.select([process.stdout], [], [], _POLL_SECONDS)[0]:
+            while not select.select([ending], [], [], _POLL_SECONDS)[0]:
                 if time.monotonic() > deadline:
                     return False
                 if self._stopping.is_set():
                     with suppress(BrokenPipeError):
-                        process.stdin.write(b"T")
-                    process.wait()
+                        orders.write(b"T")
+                    ending.read()
                 with suppress(DogmaError):  # A snapshot that cannot be stored now is tried again.
                     follower.catch_up()
         return True

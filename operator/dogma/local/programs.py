@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from dogma.api.workload import Workload
-from dogma.loop.runner import BUILT_IN_MODULES
+from dogma.loop.runner import BUILT_IN_MODULES, Task
 from dogma.rules.policy import Program
 from dogma_protocol.jobs import Stage
 from dogma_protocol.records import canonical, digest_of
@@ -22,11 +22,25 @@ _BEFORE_AN_OUTPUT = re.compile(
     r">+|tee|-o|--?([\w-]*[-_])?(log|out|output|save|report)([-_]?(file|path|to))?"
 )
 _LOGS = (".log", ".out", ".err")
+_SLOW_IMPORTS = {
+    "train": ["dogma_trainer.launch", "dogma_model.cpu.backend"],
+    "challenge": ["dogma_evaluator.challenge", "dogma_model.cpu.backend"],
+}
 
 
 def command_of(workload: Workload, stage: Stage) -> list[str]:
     # -P, so that a file in the YAML's folder cannot stand in for one of our modules.
     return workload.command or [sys.executable, "-P", "-m", BUILT_IN_MODULES[stage]]
+
+
+def shared_imports(task: Task) -> list[str]:
+    """A built-in workload's module and what it imports, if this Job may be forked from a process that has them."""
+    # A fork's peak memory leaves out the libraries that it has not touched yet.
+    is_weighed = "peakMemoryBytes" in task.job.request.get("contract", {}).get("limits", {})
+    # Elsewhere, the system's own libraries do not survive a fork.
+    if task.workload.command or task.job.stage not in _SLOW_IMPORTS or is_weighed or sys.platform != "linux":
+        return []
+    return [BUILT_IN_MODULES[task.job.stage], *_SLOW_IMPORTS[task.job.stage]]
 
 
 def environment_of(workload: Workload, threads: int | None) -> dict[str, str]:

@@ -10,7 +10,8 @@ from typing import Self
 
 from dogma.ledger.chain import Ledger
 from dogma.local import programs
-from dogma.local.attempt import Attempt, Launch
+from dogma.local.attempt import Attempt
+from dogma.local.launching import ForkServer, Launch
 from dogma.loop.runner import Exited, Failure, Running, Task, Waiting
 from dogma_protocol.jobs import Manifest
 from dogma_protocol.records import digest_of, short
@@ -28,6 +29,7 @@ class ProcessRunner:
         self._store, self._folder_of, self._on_change = ledger.store, folder_of, on_change
         self._attempts: dict[str, Attempt] = {}
         self._leaving: dict[str, Attempt] = {}
+        self._servers: dict[tuple[object, ...], ForkServer] = {}
         # Numerical libraries take every core, and crawl when several processes do.
         self._threads = max((os.cpu_count() or 1) // parallelism, 1) if parallelism > 1 else None
         self._work = _scratch(ledger)
@@ -52,12 +54,13 @@ class ProcessRunner:
         if former := self._leaving.pop(task.id, None):
             former.join()
         folder = self._work / short(task.id)
-        launch = Launch(
-            command=programs.command_of(task.workload, task.job.stage),
-            env=programs.environment_of(task.workload, self._threads),
-            cwd=self._folder_of(task),
-            lock=self._lock,
-        )
+        env, cwd = programs.environment_of(task.workload, self._threads), self._folder_of(task)
+        modules = programs.shared_imports(task)
+        key = (*modules, cwd, *env.items())
+        if modules and key not in self._servers:
+            self._servers[key] = ForkServer(modules, env, cwd)
+        command = programs.command_of(task.workload, task.job.stage)
+        launch = Launch(command, env, cwd, self._lock, self._servers.get(key))
         self._attempts[task.id] = Attempt(self._store, task, launch, folder, self._on_change)
 
     def cancel_others(self, wanted: Collection[str]) -> None:
@@ -75,6 +78,8 @@ class ProcessRunner:
         self.cancel_others(())
         for attempt in self._leaving.values():
             attempt.join()
+        for server in self._servers.values():
+            server.close()
         os.close(self._lock)
 
     def sweep(self) -> None:

@@ -13,13 +13,16 @@ import select
 import signal
 import sys
 import time
+from collections.abc import Callable
 
 _GRACE_SECONDS = 5
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 CANNOT_START = 127
 
 
-def main(folder: str, lock: int, command: list[str]) -> None:
+def main(folder: str, lock: int, become: Callable[[], object]) -> None:
+    """`become` turns a child of this process into the workload."""
+    os.environ.update(DOGMA_IN=f"{folder}/in", DOGMA_OUT=f"{folder}/out")
     # The pointer's lock is held until the workload is dead, so a new run never meets the old one's.
     os.set_inheritable(lock, False)
     # Orphans that left the workload's process group, as torchrun's workers do, become our children.
@@ -31,7 +34,7 @@ def main(folder: str, lock: int, command: list[str]) -> None:
         signal.signal(number, lambda *_: None)
 
     started = time.monotonic()
-    workload = _spawn(command, f"{folder}/log")
+    workload = _spawn(become, f"{folder}/log")
     status = _wait(workload, signals)
     _kill_all(workload)
     if status is not None:
@@ -40,7 +43,7 @@ def main(folder: str, lock: int, command: list[str]) -> None:
         os.replace(f"{folder}/.exit", f"{folder}/exit")
 
 
-def _spawn(command: list[str], log: str) -> int:
+def _spawn(become: Callable[[], object], log: str) -> int:
     if pid := os.fork():
         return pid
     try:
@@ -50,11 +53,16 @@ def _spawn(command: list[str], log: str) -> int:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(os.open(log, os.O_CREAT | os.O_WRONLY | os.O_APPEND, 0o644), 1)
         os.dup2(1, 2)
+        become()
+    finally:
+        os._exit(CANNOT_START)
+
+
+def _execute(command: list[str]) -> None:
+    try:
         os.execvp(command[0], command)
     except OSError as error:
         os.write(2, os.fsencode(f"Cannot run {command[0]}: {error.strerror}.\n"))
-    finally:
-        os._exit(CANNOT_START)
 
 
 def _wait(workload: int, signals: int) -> int | None:
@@ -111,4 +119,4 @@ def _prctl(option: int, value: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), sys.argv[3:])
+    main(sys.argv[1], int(sys.argv[2]), lambda: _execute(sys.argv[3:]))
