@@ -369,22 +369,22 @@ spec:
                   parameter:
                     maxLength: 128
                     type: string
-                    description: 'For scalar: the hyperparameter.'
+                    description: The hyperparameter that was mutated, if one was.
                   factor:
                     type: number
-                    description: 'For scalar: what it was multiplied by.'
+                    description: What it was multiplied by.
                   min:
                     type: number
-                    description: 'For scalar: its lower bound.'
+                    description: Its lower bound.
                   max:
                     type: number
-                    description: 'For scalar: its upper bound.'
+                    description: Its upper bound.
                   parentValue:
                     type: number
-                    description: 'For scalar: its value before.'
+                    description: Its value before.
                   value:
                     type: number
-                    description: 'For scalar: its value now.'
+                    description: Its value now.
                   changes:
                     items:
                       type: string
@@ -488,6 +488,61 @@ spec:
               why:
                 type: string
                 description: Why it was proposed.
+              trials:
+                description: The trials that chose its mutation, in order.
+                items:
+                  description: 'A short training with one mutation, beside one without: its control.'
+                  properties:
+                    mutation:
+                      description: What was tried.
+                      properties:
+                        kind:
+                          description: Which sort of change it is.
+                          enum:
+                          - root
+                          - scalar
+                          - continue
+                          - declared
+                          - architecture
+                          - import
+                          type: string
+                        parameter:
+                          maxLength: 128
+                          type: string
+                          description: The hyperparameter that was mutated, if one was.
+                        factor:
+                          type: number
+                          description: What it was multiplied by.
+                        min:
+                          type: number
+                          description: Its lower bound.
+                        max:
+                          type: number
+                          description: Its upper bound.
+                        parentValue:
+                          type: number
+                          description: Its value before.
+                        value:
+                          type: number
+                          description: Its value now.
+                        changes:
+                          items:
+                            type: string
+                          type: array
+                          description: What the user had changed since the parent.
+                      required:
+                      - kind
+                      type: object
+                    gain:
+                      type: number
+                      description: How much better than the control it scored on validation. Absent if it failed.
+                    progress:
+                      description: How much better than the parent the control scored.
+                      type: number
+                  required:
+                  - mutation
+                  type: object
+                type: array
               progress:
                 type: string
                 description: 'While it runs: how far it is, and its loss.'

@@ -360,10 +360,6 @@ spec:
                       description: Its highest value.
                       type: number
                     factors:
-                      default:
-                      - 0.8
-                      - 1.25
-                      description: What it may be multiplied by.
                       items:
                         exclusiveMinimum: true
                         maximum: 1000000
@@ -372,6 +368,8 @@ spec:
                       maxItems: 16
                       minItems: 1
                       type: array
+                      description: 'What it may be multiplied by. Default: large steps that shrink; without trials,
+                        0.8 and 1.25.'
                     integer:
                       default: false
                       description: Whether it is rounded to a whole number.
@@ -403,13 +401,26 @@ spec:
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
                 type: string
                 description: 'Where a new branch starts: live, init or a candidate''s name.'
+              parent:
+                default: best
+                description: 'What each round trains on from: its branch''s best model, the live one, or nothing.'
+                enum:
+                - best
+                - live
+                - none
+                type: string
+              trialBudget:
+                type: object
+                description: 'What a trial changes of `budget`; {} for no trials. Default: an eighth of the bytes
+                  for the built-in trainer, and no trials for another.'
+                x-kubernetes-preserve-unknown-fields: true
               control:
                 default: false
                 description: Also trains an unmutated sibling of each scalar mutation.
                 type: boolean
               parallelism:
                 default: 1
-                description: How many rounds may be in flight at once.
+                description: How many trials run at once; without trials, how many rounds.
                 maximum: 64
                 minimum: 1
                 type: integer

@@ -3,7 +3,6 @@ kind: LivePointer
 metadata: {name: dna}
 spec:
   heldOut: quickstart:1
-  contract: {name: dogma-recursive-v2}
 ---
 apiVersion: dogma.dev/v1alpha1
 kind: Cycle

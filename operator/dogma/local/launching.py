@@ -23,7 +23,7 @@ class ForkServer:
                 [sys.executable, "-P", "-m", "dogma.local.forking", *modules],
                 cwd=cwd,
                 env=env,
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,

@@ -85,7 +85,9 @@ def choose(
             )
         )
     winner, following = moves.start_round(memory, draft.hyperparameters, spec.bounds)
-    return Outcome(winner and winner.mutation, _sentence(memory.trials, winner), memory.trials, following)
+    return Outcome(
+        winner.mutation if winner else None, _sentence(memory.trials, winner), memory.trials, following
+    )
 
 
 def advance(now: Situation, name: str) -> Step:
