@@ -7,6 +7,7 @@ from fractions import Fraction
 
 from benchmarks.search.setting import BATCHES, ROUND_STEPS, STEP_BYTES, Bench, Cost, Outcome, Scalars
 from dogma.client import Pointer
+from dogma.ledger import history
 from dogma_protocol import jobs
 from dogma_protocol.contract import RECURSIVE_V2
 from dogma_protocol.jobs import Job
@@ -47,6 +48,10 @@ def loop(bench: Bench, start: Scalars, seed: int, *, share: int) -> Outcome:
         f"{live.candidate} is live, at {live.hyperparameters}",
         file=sys.stderr,
     )
+    for past in history.candidates(world.view):
+        for trial in past.proposed.trials:
+            said = f"{trial.mutation.describe()}: {trial.describe()}, which gained {trial.progress:.3g}"
+            print(f"  {past.proposal.candidate} tried {said}", file=sys.stderr)
     return bench.seal(outputs, cost)
 
 
