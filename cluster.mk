@@ -3,7 +3,8 @@
 
 images: $(DEV)
 	$(BIN)/python -m images.build --prefix='$(IMAGE_PREFIX)' --base='$(BASE)' --torch-index='$(TORCH_INDEX)' \
-		$(if $(IMAGE_TAG),--tag='$(IMAGE_TAG)') $(if $(CUDA),--cuda) $(if $(PUSH),--push)
+		$(if $(IMAGE_TAG),--tag='$(IMAGE_TAG)') $(if $(PLATFORM),--platform='$(PLATFORM)') \
+		$(if $(CUDA),--cuda --cuda-torch-index='$(CUDA_TORCH_INDEX)') $(if $(PUSH),--push)
 
 e2e: $(DEV)
 	TORCH_INDEX='$(TORCH_INDEX)' $(BIN)/python -m tests.e2e.harness test \

@@ -277,6 +277,18 @@ spec:
                     type: object
                     additionalProperties:
                       type: string
+                  annotations:
+                    description: Annotations for its Job and pods, of those that the installation allows.
+                    maxProperties: 32
+                    type: object
+                    additionalProperties:
+                      maxLength: 65536
+                      type: string
+                  priorityClassName:
+                    maxLength: 253
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                    type: string
+                    description: A PriorityClass that the installation allows.
                   imagePullSecrets:
                     description: Secrets for pulling `image`.
                     items:

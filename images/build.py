@@ -8,7 +8,7 @@ import sys
 import tempfile
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -94,17 +94,19 @@ def main() -> None:
     parser.add_argument("--base", default="", help="a Debian image with Python 3.11 or later")
     parser.add_argument("--torch-index", default="", help="an index that has torch's CPU wheels")
     parser.add_argument("--cuda", action="store_true", help="also build the two -cuda images")
+    parser.add_argument("--cuda-torch-index", default="", help="an index of torch's wheels for an older CUDA")
+    parser.add_argument("--platform", default="linux/amd64", help="that of the cluster's nodes")
     parser.add_argument("--push", action="store_true")
     options = parser.parse_args()
     if options.push and not options.prefix:
         parser.error("--push needs --prefix, or the images would go to the default registry.")
 
-    builder = Builder.find()
+    builder = replace(Builder.find(), build_options=[f"--platform={options.platform}"])
     wanted: dict[str, tuple[str, dict[str, str]]] = {"operator": ("operator", {})}
     for role in ("trainer", "evaluator"):
         wanted[role] = (role, {"TORCH_INDEX": options.torch_index})
         if options.cuda:
-            wanted[f"{role}-cuda"] = (role, {"TORCH": "cuda"})
+            wanted[f"{role}-cuda"] = (role, {"TORCH": "cuda", "TORCH_INDEX": options.cuda_torch_index})
     try:
         for variant, (role, arguments) in wanted.items():
             name = f"{options.prefix}dogma-{variant}:{options.tag}"

@@ -15,8 +15,12 @@ case "$1 ${2-}" in
   apt-get update
   apt-get install --yes --no-install-recommends gcc libc6-dev
   rm -rf /var/lib/apt/lists
-  # Unlike ==, === does not match the +cpu build.
-  pip install "$(sed -n 's/^torch==/torch===/p' constraints.txt)"
+  if [ -n "${TORCH_INDEX-}" ]; then
+    pip install --extra-index-url "$TORCH_INDEX" torch
+  else
+    # Unlike ==, === does not match the +cpu build.
+    pip install "$(sed -n 's/^torch==/torch===/p' constraints.txt)"
+  fi
   python -c 'import sys, torch; torch.version.cuda or sys.exit("This torch has no CUDA.")'
   ;;
 "dependencies "*)

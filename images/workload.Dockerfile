@@ -6,7 +6,7 @@ ENV PATH=/opt/dogma/bin:$PATH NUMBA_CACHE_DIR=/opt/dogma/kernels PYTHONUNBUFFERE
 RUN python3 -m venv /opt/dogma
 COPY constraints.txt images/install.sh images/requirements.py /src/
 
-# cpu or cuda. TORCH_INDEX is an index of CPU wheels; without one, pip may take the larger CUDA build.
+# cpu or cuda. TORCH_INDEX is an index of such wheels; without one, pip may take the larger CUDA build for either.
 ARG TORCH=cpu
 ARG TORCH_INDEX=
 RUN --mount=type=secret,id=pip.conf --mount=type=secret,id=pip.pem sh /src/install.sh torch "$TORCH"
@@ -22,6 +22,8 @@ RUN sh /src/install.sh project
 
 # /tmp is all that needs to be writable. torch wants a user name, and this user has no passwd entry.
 ENV HOME=/tmp USER=dogma
+# Where GKE mounts the GPU's driver.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 
 FROM workload AS trainer
 USER 65532:65532

@@ -13,6 +13,7 @@ images:
   trainerCuda: ""
   evaluator: ""
   evaluatorCuda: ""
+user: 65532 # that every pod runs as; 0 leaves it to the cluster, which on OpenShift is done anyway
 imagePullPolicy: IfNotPresent
 imagePullSecrets: [] # names; each must exist in the release's namespace and those served
 
@@ -24,6 +25,8 @@ store:
   secret: ""
   # Or an IAM role. Its token goes to the operator's own containers, never to a workload.
   roleArn: ""
+  proxy: "" # http://host:port, for the store and STS alone
+  caConfigMap: "" # with a private CA as ca.crt, in the release's namespace and those served
 
 # A single S3 server inside the cluster, for a trial: not replicated, not backed up.
 seaweedfs:
@@ -35,6 +38,7 @@ seaweedfs:
     storageClass: "" # default: the cluster's
   resources:
     requests: {cpu: 100m, memory: 256Mi}
+    limits: {cpu: 2, memory: 4Gi}
 
 jobs:
   serviceAccount: dogma-job # made by the chart, with no token and no rights
@@ -42,6 +46,21 @@ jobs:
   allowedServiceAccounts: []
   allowedSecrets: []
   allowedClaims: []
+  allowedPriorityClasses: []
+  allowedAnnotations: [karpenter.sh/do-not-disrupt, cluster-autoscaler.kubernetes.io/safe-to-evict]
+  # For every Job, unless its workload says otherwise.
+  priorityClassName: ""
+  annotations: # These keep autoscalers from moving a pod while it works.
+    karpenter.sh/do-not-disrupt: "true"
+    cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+  resources: # Add ephemeral-storage where the cluster gives little by default, as GKE Autopilot does.
+    transfer: # each of the containers that move a Job's files
+      requests: {cpu: 50m, memory: 128Mi}
+      limits: {cpu: 2, memory: 1Gi}
+    audit:
+      requests: {cpu: 100m, memory: 512Mi}
+      limits: {cpu: 4, memory: 4Gi}
+    workload: {} # for a trainer or an evaluator that names none
   gpuResource: nvidia.com/gpu
   pendingDeadlineSeconds: 1800
 
@@ -49,7 +68,7 @@ operator:
   replicas: 1 # more are safe, but no faster
   resources:
     requests: {cpu: 100m, memory: 192Mi}
-    limits: {memory: 512Mi}
+    limits: {cpu: 2, memory: 512Mi}
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []
@@ -66,7 +85,7 @@ serve:
   secret: "" # keys with fewer rights than the store's, in the release's namespace
   resources:
     requests: {cpu: 250m, memory: 512Mi}
-    limits: {memory: 2Gi}
+    limits: {cpu: 2, memory: 2Gi}
   nodeSelector: {}
   tolerations: []
 

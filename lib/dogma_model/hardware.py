@@ -7,11 +7,29 @@ from pathlib import Path
 
 import torch
 
+from dogma_protocol.errors import DogmaError
+
 _CGROUP = Path("/sys/fs/cgroup")
 
 
 def device(local_rank: int = 0) -> torch.device:
+    """Never the CPU for a Job that was given GPUs, where it would crawl along unnoticed."""
+    asked = os.environ.get("DOGMA_GPUS", "")
+    if asked.isdecimal() and int(asked) > (
+        usable := torch.cuda.device_count() if torch.cuda.is_available() else 0
+    ):
+        raise DogmaError(f"This Job asks for {asked} GPU(s), and torch can use {usable}. {_why_no_gpu()}")
     return torch.device("cuda", local_rank) if torch.cuda.is_available() else torch.device("cpu")
+
+
+def _why_no_gpu() -> str:
+    if not torch.version.cuda:
+        return "This image's torch has no CUDA. Use the -cuda image."
+    try:
+        torch.cuda.init()  # type: ignore[no-untyped-call]
+    except RuntimeError as error:
+        return f"{' '.join(str(error).split())} The node's driver must support CUDA {torch.version.cuda}."
+    return "Check the node's device plugin, and `gpuResource`."
 
 
 def trains_in_bf16(device: torch.device) -> bool:

@@ -2,10 +2,17 @@
 
 import json
 import tomllib
+from typing import get_args
 
 import pytest
 import yaml
 
+from dogma.api.workload import Workload
+from dogma.kube.jobs import manifests
+from dogma.kube.runtime.installation import Installation
+from dogma.loop.runner import Task
+from dogma_protocol import documents
+from dogma_protocol.jobs import Job, Stage
 from tests.chart.release import BUCKET, BUNDLE, CHART
 from tests.infrastructure.kubernetes import CommandError
 from tests.infrastructure.tools import ROOT
@@ -65,8 +72,8 @@ def test_the_operator_is_told_its_namespace_images_and_store(render):
         "evaluator": "judge@sha256:abc",
         "evaluatorCuda": "lab/dogma-evaluator-cuda:20270101",
     }
-    env = {"AWS_ENDPOINT_URL": "https://s3.internal", "AWS_REGION": "us-east-1"}
-    assert config["store"] == {"secret": "keys", "roleArn": None, "env": env}
+    env = {"AWS_ENDPOINT_URL_S3": "https://s3.internal", "AWS_REGION": "us-east-1"}
+    assert config["store"] == {"secret": "keys", "roleArn": None, "caConfigMap": None, "env": env}
 
 
 def test_a_role_reaches_the_operator_as_a_token_and_no_service_account_carries_it(render):
@@ -115,3 +122,58 @@ def test_job_pods_accept_only_other_trainers_and_are_kept_from_cloud_credentials
 def test_the_longest_release_name_gives_valid_service_names(render):
     services = [o["metadata"]["name"] for o in render(BUNDLE, name="x" * 53) if o["kind"] == "Service"]
     assert len(set(services)) == 2 and max(map(len, services)) <= 63
+
+
+def pods_of(objects):
+    """The chart's own, and one of each stage's Job as the operator would make it under this configuration."""
+    installation = documents.validate(Installation, config_of(objects))
+    pointer = {"metadata": {"name": "dna", "namespace": "system", "uid": "1"}}
+    tasks = (
+        Task(Job(stage=stage, scope="", request={}, inputs={}), Workload(), "c") for stage in get_args(Stage)
+    )
+    jobs = [manifests.job(pointer, task, installation, "s3://models", 1) for task in tasks]
+    return [
+        o["spec"]["template"]["spec"]
+        for o in (*objects, *jobs)
+        if o["kind"] in ("Deployment", "StatefulSet", "Job")
+    ]
+
+
+SERVING = {"serve": {"enabled": True, "pointer": "dna"}}
+
+
+def test_every_container_has_the_requests_and_limits_that_a_quota_demands(render):
+    amounts = {"cpu": 1, "memory": "1Gi"}
+    values = (
+        BUNDLE | SERVING | {"jobs": {"resources": {"workload": {"requests": amounts, "limits": amounts}}}}
+    )
+    containers = [
+        c for pod in pods_of(render(values)) for c in (*pod.get("initContainers", []), *pod["containers"])
+    ]
+    assert len(containers) > 12
+    assert all(
+        c["resources"][kind].keys() == amounts.keys() for c in containers for kind in ("requests", "limits")
+    )
+
+
+def test_on_openshift_no_pod_names_its_user(render, helm):
+    options = ["--namespace=system", "--api-versions=security.openshift.io/v1", "--values=-"]
+    found = list(
+        filter(None, yaml.safe_load_all(helm("template", "dogma", CHART, *options, stdin=BUNDLE | SERVING)))
+    )
+    for objects, user in ((found, None), (render(BUNDLE | {"user": 0}), None), (render(BUNDLE), 65532)):
+        contexts = [pod["securityContext"] for pod in pods_of(objects)]
+        assert {(each.get("runAsUser"), each.get("fsGroup"), each["runAsNonRoot"]) for each in contexts} == {
+            (user, user, True)
+        }
+
+
+def test_a_private_ca_and_a_proxy_reach_whatever_talks_to_the_store_and_no_workload(render):
+    store = BUCKET["store"] | {"caConfigMap": "ca", "proxy": "http://proxy.internal:3128"}
+    for pod in pods_of(render(SERVING | {"store": store})):
+        [volume] = [each["name"] for each in pod["volumes"] if each.get("configMap", {}).get("name") == "ca"]
+        for container in (*pod.get("initContainers", []), *pod["containers"]):
+            env = {each["name"]: each.get("value") for each in container["env"]}
+            bundles = [f"{m['mountPath']}/ca.crt" for m in container["volumeMounts"] if m["name"] == volume]
+            expected = (None, None) if container["name"] == "workload" else (bundles[0], store["proxy"])
+            assert (env.get("AWS_CA_BUNDLE"), env.get("DOGMA_STORE_PROXY")) == expected

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from dogma_model import checkpoint
+from dogma_model import checkpoint, hardware
 from dogma_protocol.errors import CorruptError, DogmaError
 from tests.model.support import SMALL, random_model
 
@@ -49,3 +49,9 @@ def test_a_config_that_does_not_describe_the_weights_is_refused(saved, config, m
     (saved / checkpoint.CONFIG).write_text(config)
     with pytest.raises(CorruptError, match=message):
         checkpoint.load(saved)
+
+
+def test_a_job_that_was_given_gpus_does_not_fall_back_to_the_cpu(monkeypatch):
+    monkeypatch.setenv("DOGMA_GPUS", "999")
+    with pytest.raises(DogmaError, match=r"asks for 999 GPU\(s\), and torch can use \d"):
+        hardware.device()

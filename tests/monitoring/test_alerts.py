@@ -57,6 +57,12 @@ CASES = {
         ],
         [condition("Stalled", BRIEFLY) + condition("Ready", ON)],
     ),
+    "DogmaNamespaceNotServed": (
+        16,
+        {"served": "lab"},
+        [series("namespace_served", OFF, served="lab")],
+        [series("namespace_served", "0x4 1x1500", served="lab")],
+    ),
     "DogmaCycleStalled": (
         16,
         POINTER,

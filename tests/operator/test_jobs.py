@@ -144,6 +144,7 @@ def test_gpus_and_nodes_become_an_indexed_job_that_passes_restricted_pod_securit
     assert workload["resources"]["limits"] == {"nvidia.com/gpu": "4"}
     assert {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"} in spec["tolerations"]
     assert (env["PET_NNODES"], env["PET_NPROC_PER_NODE"], env["PRICE"]) == ("2", "4", "$$(HOME)$$$$")
+    assert (env["DOGMA_GPUS"], env["PET_RDZV_CONF"]) == ("4", "timeout=604800")
     assert "envFrom" not in workload
     assert sorted(mount["mountPath"] for mount in workload["volumeMounts"]) == [
         "/dev/shm",
@@ -169,6 +170,8 @@ def test_a_cycles_author_reaches_nothing_that_the_installation_did_not_allow(dog
         "cache": ({"cache": "cache"}, "An evaluator also uses the claim"),
         "answers": ({"volumes": judges[:1]}, "An evaluator also uses the claim"),
         "key": ({"volumes": judges[1:]}, "An evaluator also uses the Secret"),
+        "annotation": ({"annotations": {"iam.amazonaws.com/role": "admin"}}, "allowedAnnotations"),
+        "priority": ({"priorityClassName": "system-node-critical"}, "allowedPriorityClasses"),
         "pull": ({"imagePullSecrets": ["other"]}, "allowedSecrets"),
     }
     dogma.cluster.apply(pointer(evaluator=toy("judge", inline=True) | {"cache": "cache", "volumes": judges}))
@@ -241,3 +244,17 @@ def test_a_failed_evaluators_log_is_in_no_status_or_event_but_its_owner_can_read
     shown = [body.get("status") or body.get("message") for body in dogma.cluster.get("dogma,events")["items"]]
     assert (reason, "has started" in str(shown)) == ("Crashed", False)
     assert "judge of evolve-1 has started" in dogma.kubectl_dogma(*message.split("`")[1].split()[1:])
+
+
+PLACING = {
+    "annotations": {"a": "1", "b": "1"},
+    "allowedAnnotations": ["b"],
+    "allowedPriorityClasses": ["low"],
+}
+
+
+@pytest.mark.parametrize("settings", [{"jobs": PLACING}])
+def test_a_job_takes_annotations_and_a_priority_class(dogma):
+    pod = held_job(dogma, annotations={"b": "2"}, priorityClassName="low")["spec"]["template"]
+    assert pod["metadata"]["annotations"].items() >= {"a": "1", "b": "2"}.items()
+    assert pod["spec"]["priorityClassName"] == "low"

@@ -1,13 +1,18 @@
 """The operator on a real API server and a real S3 server."""
 
 import json
+import secrets
+import socket
 import urllib.request
 
 import pytest
 
+from dogma.api.pointer import Request
 from dogma.kube.runtime.client import CANDIDATES, CONFIG_MAPS, EVENTS, JOBS, POINTERS
 from dogma.kube.runtime.objects import condition_of
 from dogma.ledger.chain import Ledger
+from dogma.loop.reconcile import carry_out
+from tests.support.corpus import build_corpus
 from tests.support.installed import Installed
 from tests.support.resources import cycle, eventually, pointer, resource, toy
 
@@ -250,3 +255,36 @@ def test_status_reveals_a_store_that_was_put_back_and_nothing_acts_until_a_perso
     dogma.cluster.kubectl("delete", "livepointer/dna")
     apply_loop(dogma, rounds=2)
     eventually(lambda: dogma.live() == "evolve-2")
+
+
+def test_a_namespace_that_is_missing_costs_only_itself_and_is_served_once_it_is_there(
+    cluster, s3_server, tmp_path
+):
+    late = f"late-{secrets.token_hex(4)}"
+    with Installed(cluster, s3_server, tmp_path) as dogma:
+        build_corpus(tmp_path, dogma.store)
+        dogma.settings["namespaces"].insert(0, late)
+        operator = dogma.start_operator()
+        apply_loop(dogma, rounds=2)
+        dogma.finish()
+        # Made of the store itself, which no watch shows.
+        carry_out(Ledger(dogma.store, dogma.namespace, "dna"), Request(action="rollback", revision=2))
+        eventually(lambda: dogma.live() == "evolve-1", 30)
+        metrics = urllib.request.urlopen(f"http://127.0.0.1:{operator.metrics_port}/metrics").read().decode()
+        assert f'dogma_namespace_served{{served="{late}"}} 0' in metrics
+
+        with Installed(cluster, s3_server, tmp_path, dogma.store.uri, late) as other:
+            account = f"--serviceaccount={dogma.namespace}:dogma-operator"
+            other.cluster.kubectl("create", "rolebinding", "theirs", "--role=dogma-operator", account)
+            apply_loop(other)
+            other.finish()
+        operator.terminate()
+        assert operator.wait(30) == 0
+
+
+def test_its_ports_answer_on_ipv6(cluster, s3_server, tmp_path):
+    if not socket.has_dualstack_ipv6():
+        pytest.skip("needs IPv6")
+    with Installed(cluster, s3_server, tmp_path, address="::1") as dogma:
+        operator = dogma.start_operator()
+        assert urllib.request.urlopen(f"http://[::1]:{operator.metrics_port}/metrics").status == 200

@@ -12,6 +12,7 @@ from dogma_protocol.errors import BadInputError, StoreError
 from dogma_protocol.store import countdown, open_store
 from dogma_protocol.store.s3 import PART_BYTES, S3Store, connect, part_bytes
 from dogma_protocol.trees import MAX_BYTES
+from tests.faults.proxy import Proxy
 from tests.infrastructure.processes import free_ports
 
 WRITES = [("PutObject", 100), ("CompleteMultipartUpload", PART_BYTES + 1)]
@@ -91,12 +92,44 @@ def test_a_write_whose_answer_was_lost_still_counts_as_won(store, client, operat
     assert store.get("key") == b"x" * size
 
 
-@pytest.mark.parametrize(("operation", "size"), WRITES)
-def test_a_conflict_is_retried(store, client, operation, size):
-    left = answer(client, operation, 409, "ConditionalRequestConflict", times=1)
-    assert store.create("key", [b"x" * size])
-    assert not left
-    assert store.get("key") == b"x" * size
+def test_a_conflict_is_retried(store, client):
+    left = answer(client, "PutObject", 409, "ConditionalRequestConflict", times=1)
+    assert store.create("key", [b"x"])
+    assert (not left, store.get("key")) == (True, b"x")
+
+
+def test_after_a_conflict_an_upload_in_parts_begins_again(store, client):
+    answer(client, "CompleteMultipartUpload", 409, "ConditionalRequestConflict", times=1)
+    with pytest.raises(StoreError, match="ConditionalRequestConflict"):
+        store.create("key", [bytes(PART_BYTES + 1)])
+    assert not uploads_in_progress(store, client)
+    assert store.create("key", [bytes(PART_BYTES + 1)])
+
+
+def test_every_write_carries_the_checksum_that_object_lock_demands(store, client):
+    sent = []
+    for operation in ("PutObject", "UploadPart"):
+        client.meta.events.register(
+            f"before-send.s3.{operation}", lambda request, **_: sent.append(request.headers)
+        )
+    for size in (1, PART_BYTES + 1):
+        assert store.create(str(size), [bytes(size)])
+    assert ["Content-MD5" in headers for headers in sent] == [True] * 3
+
+
+def test_a_directory_bucket_is_refused(client):
+    with pytest.raises(BadInputError, match="lists in no order"):
+        S3Store("s3://models--use1-az4--x-s3/dogma", client)
+
+
+def test_the_store_is_reached_through_its_proxy(s3_server, monkeypatch):
+    with s3_server.activated(), Proxy(s3_server.endpoint) as proxy:
+        monkeypatch.setenv("DOGMA_STORE_PROXY", proxy.url)
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        proxy.arm("delay")
+        assert open_store(s3_server.location()).create("key", [b"x"])
+    assert proxy.injected == {"delay": 1}
 
 
 def test_endless_conflict_is_an_error_and_not_a_lost_race(store, client):

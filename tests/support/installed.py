@@ -60,9 +60,9 @@ class Installed(ExitStack):
     def start_operator(self, env=None, *, wait=True):
         health, metrics = free_ports(2)
         config, log = self.folder / f"operator-{health}.json", self.folder / f"operator-{health}.log"
-        config.write_text(
-            json.dumps(self.settings | {"address": "127.0.0.1", "healthPort": health, "metricsPort": metrics})
-        )
+        settings = {"address": "127.0.0.1", "healthPort": health, "metricsPort": metrics} | self.settings
+        host = f"[{settings['address']}]" if ":" in settings["address"] else settings["address"]
+        config.write_text(json.dumps(settings))
         variables = (
             self.account.env
             | {"DOGMA_STORE": self.store.uri, "DOGMA_OPERATOR_CONFIG": str(config)}
@@ -78,7 +78,7 @@ class Installed(ExitStack):
         def is_healthy():
             assert process.poll() is None, log.read_text()
             with suppress(OSError):
-                return urllib.request.urlopen(f"http://127.0.0.1:{health}/healthz", timeout=5).status == 200
+                return urllib.request.urlopen(f"http://{host}:{health}/healthz", timeout=5).status == 200
 
         if wait:
             eventually(is_healthy)

@@ -79,6 +79,13 @@ groups:
         annotations:
           summary: No operator answers, so nothing is promoted or rolled back. Live models keep serving.
           description: Look at the pods of the operator's Deployment, and at Prometheus' targets.
+      - alert: DogmaNamespaceNotServed
+        expr: max by (served) (dogma_namespace_served{job="dogma"}) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The operator may not read a namespace that it should serve.
+          description: "Create {{ $labels.served }} and upgrade the chart, which restores its Role; or take it out of `namespaces`."
       - alert: DogmaReconcileFailing
         expr: sum by (job, error) (rate(dogma_reconcile_errors_total{job="dogma"}[5m])) > 0
         for: 15m

@@ -54,19 +54,40 @@ app.kubernetes.io/component: {{ last . }}
 {{- define "dogma.store.env" -}}
 {{- $env := dict "AWS_REGION" .Values.store.region }}
 {{- if .Values.seaweedfs.enabled }}
-{{- $_ := set $env "AWS_ENDPOINT_URL" (printf "http://%s-store.%s.svc:8333" (include "dogma.name" .) .Release.Namespace) }}
+{{- $_ := set $env "AWS_ENDPOINT_URL_S3" (printf "http://%s-store.%s.svc:8333" (include "dogma.name" .) .Release.Namespace) }}
 {{- else if .Values.store.endpoint }}
-{{- $_ := set $env "AWS_ENDPOINT_URL" .Values.store.endpoint }}
+{{- $_ := set $env "AWS_ENDPOINT_URL_S3" .Values.store.endpoint }}
+{{- end }}
+{{- with .Values.store.proxy }}
+{{- $_ := set $env "DOGMA_STORE_PROXY" . }}
+{{- end }}
+{{- if .Values.store.caConfigMap }}
+{{- $_ := set $env "AWS_CA_BUNDLE" "/etc/dogma-ca/ca.crt" }}
 {{- end }}
 {{- toJson $env }}
+{{- end }}
+
+{{- define "dogma.store.caMount" -}}
+{{ if .Values.store.caConfigMap }}- {name: store-ca, mountPath: /etc/dogma-ca, readOnly: true}{{ end }}
+{{- end }}
+
+{{- define "dogma.store.caVolume" -}}
+{{ with .Values.store.caConfigMap }}- {name: store-ca, configMap: {name: {{ quote . }}}}{{ end }}
+{{- end }}
+
+{{/* The user that every pod runs as. Empty where the cluster assigns one, as OpenShift does. */}}
+{{- define "dogma.user" -}}
+{{ if and .Values.user (not (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}{{ int .Values.user }}{{ end }}
 {{- end }}
 
 {{- define "dogma.podSecurity" -}}
 securityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  fsGroup: 65532
+  {{- with include "dogma.user" . }}
+  runAsUser: {{ . }}
+  runAsGroup: {{ . }}
+  fsGroup: {{ . }}
+  {{- end }}
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: {type: RuntimeDefault}
 enableServiceLinks: false

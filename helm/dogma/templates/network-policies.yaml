@@ -51,6 +51,8 @@ spec:
         - namespaceSelector: {}
         - ipBlock: {cidr: 0.0.0.0/0{{ with $v4 }}, except: {{ toJson . }}{{ end }}}
         - ipBlock: {cidr: "::/0"{{ with $v6 }}, except: {{ toJson . }}{{ end }}}
+    # With Cloud DNS, GKE's pods resolve names through the metadata address.
+    - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
   {{- else }}
   policyTypes: [Ingress]
   {{- end }}

@@ -11,7 +11,9 @@
   "store" (dict
     "secret" (include "dogma.store.secret" . | default nil)
     "env" (include "dogma.store.env" . | fromJson)
+    "caConfigMap" (.Values.store.caConfigMap | default nil)
     "roleArn" (.Values.store.roleArn | default nil))
+  "user" (include "dogma.user" . | int | default nil)
   "jobs" .Values.jobs
   | toPrettyJson }}
 {{- end }}
@@ -39,6 +41,7 @@ env:
 volumeMounts:
   - {name: config, mountPath: /etc/dogma, readOnly: true}
   - {name: tmp, mountPath: /tmp}
+  {{- include "dogma.store.caMount" . | nindent 2 }}
   {{- if .Values.store.roleArn }}
   - {name: web-identity, mountPath: /var/run/secrets/dogma.dev, readOnly: true}
   {{- end }}
@@ -118,6 +121,7 @@ spec:
       volumes:
         - {name: config, configMap: {name: {{ $name }}}}
         - {name: tmp, emptyDir: {}}
+        {{- include "dogma.store.caVolume" . | nindent 8 }}
         {{- if .Values.store.roleArn }}
         - name: web-identity
           projected:

@@ -48,7 +48,7 @@ spec:
         - name: serve
           image: {{ include "dogma.image" (list . "evaluator") | quote }}
           imagePullPolicy: {{ .Values.imagePullPolicy }}
-          command: [dogma, serve, {{ quote $serve.pointer }}, --namespace={{ $namespace }}, --host=0.0.0.0, --port=8000, --wait]
+          command: [dogma, serve, {{ quote $serve.pointer }}, --namespace={{ $namespace }}, '--host=*', --port=8000, --wait]
           args: {{ toJson $serve.args }}
           {{- include "dogma.containerSecurity" . | nindent 10 }}
           resources: {{ toJson $serve.resources }}
@@ -70,6 +70,7 @@ spec:
             {{- end }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- include "dogma.store.caMount" . | nindent 12 }}
             {{- if $role }}
             - {name: web-identity, mountPath: /var/run/secrets/dogma.dev, readOnly: true}
             {{- end }}
@@ -94,6 +95,7 @@ spec:
             timeoutSeconds: 10
       volumes:
         - {name: tmp, emptyDir: {}}
+        {{- include "dogma.store.caVolume" . | nindent 8 }}
         {{- if $role }}
         - name: web-identity
           projected:

@@ -1,5 +1,7 @@
 """A store in an S3 bucket, on AWS or a compatible server. The standard AWS_* variables configure it."""
 
+import base64
+import hashlib
 import heapq
 import os
 import random
@@ -16,6 +18,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeVar
 
 import boto3
+import botocore.session
 from botocore import exceptions as boto
 from botocore.config import Config
 
@@ -29,6 +32,7 @@ RANGE_BYTES = 8 << 20
 _MAX_PARTS = 10_000
 _PARALLEL_REQUESTS = 3
 _ATTEMPTS = 4
+_CONFLICT = "ConditionalRequestConflict"
 _FIRST_PAGE, _FULL_PAGE = 8, 1000
 _BROKEN_STREAM = (boto.IncompleteReadError, boto.ReadTimeoutError, boto.ResponseStreamingError)
 _CONFIG = Config(
@@ -44,7 +48,8 @@ _CONFIG = Config(
 _CHECK_KEYS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or use a profile or cloud identity."
 _REMEDIES = {
     "NoSuchBucket": "Create the bucket, or correct its name or AWS_ENDPOINT_URL.",
-    "AccessDenied": "Allow s3:ListBucket, GetObject, PutObject, DeleteObject and AbortMultipartUpload.",
+    "AccessDenied": "Allow s3:ListBucket, GetObject, PutObject, DeleteObject and AbortMultipartUpload; "
+    "with SSE-KMS, also kms:GenerateDataKey and kms:Decrypt.",
     "InvalidAccessKeyId": _CHECK_KEYS,
     "SignatureDoesNotMatch": _CHECK_KEYS,
     "ExpiredToken": "Renew the credentials.",
@@ -57,7 +62,10 @@ def connect(**settings: Any) -> Any:
     # boto3 itself reads only AWS_DEFAULT_REGION.
     settings.setdefault("region_name", os.environ.get("AWS_REGION") or None)
     try:
-        return boto3.session.Session().client("s3", config=_CONFIG, **settings)
+        # On the session, so that it holds for STS too. HTTPS_PROXY would also divert the calls to the API server.
+        session, proxy = botocore.session.get_session(), os.environ.get("DOGMA_STORE_PROXY")
+        session.set_default_client_config(Config(proxies={"http": proxy, "https": proxy} if proxy else None))
+        return boto3.session.Session(botocore_session=session).client("s3", config=_CONFIG, **settings)
     except (boto.BotoCoreError, ValueError) as error:
         raise BadInputError(f"Cannot set up S3: {error}. Correct the AWS_* variables.") from error
 
@@ -68,6 +76,11 @@ class S3Store(Store):
         if not re.fullmatch(r"[\w.-]{3,255}", self.bucket, re.ASCII) or {"", ".", ".."} & set(folders):
             raise BadInputError(
                 f"{location!r} is not a store. Give s3://bucket/prefix; a server goes in AWS_ENDPOINT_URL."
+            )
+        if self.bucket.endswith("--x-s3"):
+            raise BadInputError(
+                f"{self.bucket} is a directory bucket, which lists in no order, so the newest ledger entry "
+                "could not be found. Use a general purpose bucket."
             )
         self.uri = "/".join([f"s3://{self.bucket}", *folders])
         self._root = "".join(f"{folder}/" for folder in folders)
@@ -101,8 +114,8 @@ class S3Store(Store):
             if not is_all:
                 return self._create_in_parts(key, chain([first], (part for part, _ in parts)), mark)
             with first:
-                body = first.read()
-            return self._commit("put_object", key, mark, Body=body, Metadata=mark)
+                checksum, body = _md5(first), first.read()
+            return self._commit("put_object", key, mark, Body=body, Metadata=mark, ContentMD5=checksum)
 
     def exists(self, key: str) -> bool:
         with self._explaining("read", key):
@@ -146,7 +159,9 @@ class S3Store(Store):
 
         def send(number: int, part: IO[bytes]) -> dict[str, Any]:
             with part:
-                response = self._call("upload_part", key, UploadId=upload, PartNumber=number, Body=part)
+                response = self._call(
+                    "upload_part", key, UploadId=upload, PartNumber=number, Body=part, ContentMD5=_md5(part)
+                )
             return {"PartNumber": number, "ETag": response["ETag"]}
 
         won = False
@@ -165,10 +180,11 @@ class S3Store(Store):
     def _commit(self, operation: str, key: str, mark: dict[str, str], **arguments: Any) -> bool:
         try:
             write = partial(self._call, operation, key, IfNoneMatch="*", **arguments)
-            _retrying(write, lambda error: _code(error) == "ConditionalRequestConflict")
+            # After a conflict, an upload in parts must begin again, which is left to whoever has its bytes.
+            _retrying(write, lambda error: operation == "put_object" and _code(error) == _CONFLICT)
         except boto.ClientError as error:
             # Either may be the answer to boto3's repeat of a request that had won.
-            if _code(error) not in ("PreconditionFailed", "NoSuchUpload") or not self.exists(key):
+            if _code(error) not in ("PreconditionFailed", "NoSuchUpload", _CONFLICT) or not self.exists(key):
                 raise
             stored = self._call("head_object", key)["Metadata"]
             return mark["writer"] in stored.values()
@@ -219,6 +235,15 @@ def _parts(chunks: Iterable[bytes]) -> Iterator[tuple[IO[bytes], bool]]:
         if piece is None:
             return
     raise StoreError("A file of 8 TiB or more does not fit in an S3 store. Split it.")
+
+
+def _md5(part: IO[bytes]) -> str:
+    """A bucket with Object Lock takes no write without a checksum, and this is the one that all servers know."""
+    digest = hashlib.md5(usedforsecurity=False)
+    while chunk := part.read(RANGE_BYTES):
+        digest.update(chunk)
+    part.seek(0)
+    return base64.b64encode(digest.digest()).decode()
 
 
 def _in_parallel(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:

@@ -133,6 +133,14 @@ class Workload(Record):
     node_affinity: list[NodeRequirement] = Field([], max_length=32, description="What its node must satisfy.")
     tolerations: list[Toleration] = Field([], max_length=32, description="Taints that it tolerates.")
     labels: dict[str, str] = Field({}, max_length=32, description="Labels for its Job and pods.")
+    annotations: dict[str, Text] = Field(
+        {},
+        max_length=32,
+        description="Annotations for its Job and pods, of those that the installation allows.",
+    )
+    priority_class_name: Name | None = Field(
+        None, description="A PriorityClass that the installation allows."
+    )
     image_pull_secrets: list[Name] = Field([], max_length=8, description="Secrets for pulling `image`.")
     service_account_name: Name | None = Field(None, description="An account that the installation allows.")
     volumes: list[Volume] = Field([], max_length=16, description="Folders mounted into its container.")

@@ -55,6 +55,9 @@ class PointerController:
         }
         return self._next_look(decision)
 
+    def is_behind(self) -> bool:
+        return self._ledger.store.exists(self._ledger.entries.key(self._ledger.last_seen + 1))
+
     def _require_whole_ledger(self, pointer: Json) -> None:
         shown = entries_shown(self._cluster, pointer)
         if shown > self._ledger.last_seen and shown > self._ledger.head().number:

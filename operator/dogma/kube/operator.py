@@ -1,15 +1,17 @@
-"""The operator's process. kopf only watches: it stores nothing on our objects and adds no finalizer."""
+"""The operator's process: the watches, the loop's workers, the followers, and the ports for probes and metrics."""
 
+import asyncio
 import logging
 import os
+import signal
 import threading
 import time
+from contextlib import suppress
 from functools import partial
-from typing import Any
 
-import kopf
-import tenacity
-from prometheus_client import REGISTRY, start_http_server
+from aiohttp import web
+from prometheus_client import REGISTRY
+from prometheus_client.aiohttp import make_aiohttp_handler
 from pythonjsonlogger.json import JsonFormatter
 
 from dogma.followers.following import Follower, Followers
@@ -18,32 +20,25 @@ from dogma.followers.queue import Key, WorkQueue
 from dogma.followers.retention import RetentionFollower
 from dogma.kube.controller import PointerController
 from dogma.kube.jobs import pods
-from dogma.kube.runtime import installation, metrics, objects
+from dogma.kube.runtime import installation, metrics
 from dogma.kube.runtime.cache import Cache
-from dogma.kube.runtime.client import CANDIDATES, CYCLES, JOBS, PODS, POINTERS, ApiError, Client, Endpoint
+from dogma.kube.runtime.client import POINTERS, Client
 from dogma.kube.runtime.cluster import Cluster
+from dogma.kube.runtime.watching import NamespaceWatch
 from dogma.kube.status.collector import LoopCollector
 from dogma.kube.status.pointers import ConfigMapFollower, show_pointer
 from dogma.kube.status.rounds import CandidateFollower, CycleFollower, show_orphans
 from dogma.ledger.chain import Ledger
 from dogma.loop.decide import Decision
+from dogma_protocol.errors import DogmaError
 from dogma_protocol.store import Store
 
 _WORKERS = 8
-_START_ATTEMPTS = 30
 _STUCK_SECONDS = 600
-_WATCH_SECONDS = 240
 # For news that no decision waits for. A starting pod's steps then make one write of status between them, and
 # two operators that disagree for a moment on a status do not overwrite it in a tight loop.
 _UNHURRIED_SECONDS = 1
-# Pods before Jobs: a Job that is known to have ended must never seem to have lost its pods.
-_WATCHED = {
-    POINTERS: None,
-    CYCLES: None,
-    CANDIDATES: None,
-    PODS: objects.MANAGED_SELECTOR,
-    JOBS: objects.MANAGED_SELECTOR,
-}
+_LEDGER_SECONDS, _LEDGERS_A_SECOND = 3, 10
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +51,8 @@ class Operator:
         )
         self.cluster = cluster = Cluster(client, cache, store, settings, self.queue.add)
         self._controllers: dict[Key, PointerController] = {}
+        namespaces: list[str | None] = [*settings.namespaces] or [None]
+        self._watches = {namespace: NamespaceWatch(cluster, namespace) for namespace in namespaces}
         self._samples: dict[Key, list[Sample]] = {}
         self._followers = Followers(
             [
@@ -70,19 +67,11 @@ class Operator:
         )
 
     def start(self) -> None:
-        """No work is done on half a picture, so the first list comes before the workers."""
-        tenacity.Retrying(
-            retry=tenacity.retry_if_exception(
-                lambda e: isinstance(e, ApiError) and e.status not in (401, 403, 404)
-            ),
-            stop=tenacity.stop_after_attempt(_START_ATTEMPTS),
-            wait=tenacity.wait_fixed(1),
-            before_sleep=tenacity.before_sleep_log(log, logging.WARNING),
-            reraise=True,
-        )(self._relist)
+        for watch in self._watches.values():
+            watch.start()
         self._followers.start()
         self.queue.start(_WORKERS)
-        threading.Thread(target=self._resync, daemon=True).start()
+        threading.Thread(target=self._notice_other_writers, daemon=True).start()
 
     def longest_wait(self) -> float:
         return max(queue.longest_wait() for queue in (self.queue, *self._followers.queues[:-1]))
@@ -94,11 +83,12 @@ class Operator:
 
     @metrics.RECONCILE_SECONDS.time()
     def _reconcile(self, key: Key) -> float | None:
-        if (pointer := self.cluster.cache.get(POINTERS, key, key[1])) is None:
+        is_served = (self._watches.get(key[0]) or self._watches[None]).is_served
+        if not is_served or (pointer := self.cluster.cache.get(POINTERS, key, key[1])) is None:
             self._controllers.pop(key, None)
             self._samples.pop(key, None)
             self._followers.forget(key)
-            return show_orphans(self.cluster, key)
+            return show_orphans(self.cluster, key) if is_served else None
         if key not in self._controllers:
             self._controllers[key] = PointerController(self.cluster, key, self._followers.tell)
         return self._controllers[key].reconcile(pointer)
@@ -111,29 +101,15 @@ class Operator:
         follower = RetentionFollower(Ledger(self.cluster.store, *key))
         return lambda decision: self.queue.add(key) if follower.prune(decision) else None
 
-    def _relist(self, *, watched: bool = False) -> None:
-        namespaces: list[str | None] = [*self.cluster.installation.namespaces] or [None]
-        for resource, selector in _WATCHED.items():
-            for namespace in namespaces:
-                pages = self.cluster.client.pages(resource, namespace, labelSelector=selector or "")
-                if watched:
-                    known = partial(self.cluster.cache.everywhere, resource, namespace)
-                    pages = metrics.counting_missed(resource.plural, pages, known)
-                self.cluster.cache.relist(resource, namespace, pages)
-
-    def _resync(self) -> None:
-        period = self.cluster.installation.resync_seconds
+    def _notice_other_writers(self) -> None:
+        """An import, or a request that was made of the store itself, shows in no watch."""
         while True:
-            time.sleep(period)
-            try:
-                self._relist(watched=True)
-                metrics.RELISTS.labels("done").inc()
-            except ApiError as error:
-                metrics.RELISTS.labels("failed").inc()
-                log.warning("Cannot list: %s", error)
-            keys = sorted(self.cluster.cache.pointers())
-            for position, key in enumerate(keys):
-                self.queue.add(key, period / 2 * position / len(keys))
+            time.sleep(_LEDGER_SECONDS)
+            for key, controller in list(self._controllers.items()):
+                with suppress(DogmaError):
+                    if controller.is_behind():
+                        self.queue.add(key)
+                time.sleep(1 / _LEDGERS_A_SECOND)
 
 
 def serve(store: Store) -> None:
@@ -144,62 +120,30 @@ def serve(store: Store) -> None:
     metrics.QUEUE_DEPTH.set_function(operator.queue.depth)
     metrics.QUEUE_WAIT.set_function(operator.longest_wait)
     REGISTRY.register(LoopCollector(operator.cluster.cache, operator.samples))
-    start_http_server(settings.metrics_port, settings.address)
     operator.start()
     log.info("Started.", extra={"store": store.uri, "namespaces": settings.namespaces or "all"})
-    kopf.run(
-        registry=_registry(operator),
-        settings=_kopf_settings(),
-        standalone=True,
-        clusterwide=not settings.namespaces,
-        namespaces=settings.namespaces,
-        liveness_endpoint=f"http://{settings.address}:{settings.health_port}/healthz",
-    )
+    asyncio.run(_listen(operator, settings))
 
 
-def _registry(operator: Operator) -> kopf.OperatorRegistry:
-    registry = kopf.OperatorRegistry()
+async def _listen(operator: Operator, settings: installation.Installation) -> None:
+    """Until SIGTERM or SIGINT."""
 
-    def watch(resource: Endpoint) -> None:
-        @kopf.on.event(resource.api_version, resource.plural, id=resource.plural, registry=registry)
-        async def remember(event: kopf.RawEvent, **_: Any) -> None:
-            cache = operator.cluster.cache
-            (cache.remove if event["type"] == "DELETED" else cache.put)(resource, dict(event["object"]))
+    async def health(request: web.Request) -> web.Response:
+        waited = operator.longest_wait()
+        return web.json_response(
+            {"longestWaitSeconds": waited}, status=500 if waited > _STUCK_SECONDS else 200
+        )
 
-    for resource in _WATCHED:
-        watch(resource)
-
-    @kopf.on.login(registry=registry)
-    def log_in(**arguments: Any) -> kopf.ConnectionInfo | None:
-        return kopf.login_via_client(**arguments)
-
-    @kopf.on.probe(id="longestWaitSeconds", registry=registry)
-    async def check_queue(**_: Any) -> float:
-        if (waited := operator.longest_wait()) > _STUCK_SECONDS:
-            raise kopf.PermanentError(f"The work queue has been stuck for {waited:.0f} s.")
-        return waited
-
-    return registry
-
-
-class _NoDiffBase(kopf.AnnotationsDiffBaseStorage):
-    """kopf copies each object several times to find its changes, which no handler of ours asks for."""
-
-    def build(self, **_: Any) -> kopf.BodyEssence:
-        return {}
-
-
-def _kopf_settings() -> kopf.OperatorSettings:
-    settings = kopf.OperatorSettings()
-    settings.posting.enabled = False
-    settings.persistence.diffbase_storage = _NoDiffBase()
-    settings.scanning.disabled = True
-    settings.networking.connect_timeout, settings.networking.request_timeout = 10, 30
-    settings.watching.server_timeout, settings.watching.client_timeout = _WATCH_SECONDS, _WATCH_SECONDS + 30
-    for resource, selector in _WATCHED.items():
-        if selector:
-            settings.watching.label_selectors[resource.api_version, resource.plural] = selector
-    return settings
+    application, stopped = web.Application(), asyncio.Event()
+    application.add_routes([web.get("/healthz", health), web.get("/metrics", make_aiohttp_handler())])
+    runner = web.AppRunner(application, access_log=None)
+    await runner.setup()
+    for port in (settings.metrics_port, settings.health_port):
+        await web.TCPSite(runner, settings.address, port).start()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    await stopped.wait()
+    await runner.cleanup()
 
 
 def _log_as_json() -> None:
@@ -210,4 +154,6 @@ def _log_as_json() -> None:
     )
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
+    # It would only warn that it leaves signals to the main thread.
+    logging.getLogger("kopf._core.reactor.running").setLevel(logging.ERROR)
     logging.getLogger("dogma").setLevel(logging.INFO)

@@ -85,7 +85,7 @@ async def listening(
 
 async def _bind(runner: web.AppRunner, options: ServerOptions, tell: Callable[[str], None]) -> str:
     try:
-        await web.TCPSite(runner, options.host, options.port).start()
+        await web.TCPSite(runner, None if options.host == "*" else options.host, options.port).start()
     except (OSError, UnicodeError) as error:
         number = getattr(error, "errno", None) or 0
         cause = os.strerror(number) if number > 0 else "it is no address of this machine"

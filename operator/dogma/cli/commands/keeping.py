@@ -42,8 +42,17 @@ def import_(pointer: str, folder: Path, name: str | None, output: str) -> None:
     if ending:
         told = f"These files were imported before, as {proposal.candidate}: {ending.phase}. Nothing changed."
     else:
-        when = "The operator, within two minutes," if settings().through_cluster else "The next `dogma run`"
-        told = f"Imported {proposal.candidate}. {when} challenges it."
+        when = (
+            "The operator, within seconds,"
+            if settings().through_cluster
+            else "The operator or the next `dogma run`"
+        )
+        if view.state.live:
+            sequel = f"It must beat {view.state.live.model.candidate} at every gate, and then needs `dogma approve`"
+        else:
+            manual = ", and you have approved it" * (view.state.approval == "Manual")
+            sequel = f"Once it has a score{manual}, it goes live even if it fails a gate"
+        told = f"Imported {proposal.candidate}. {when} challenges it. {sequel}."
         if view.state.policy is None:
             told += (
                 f"\nNo LivePointer {pointer} has run in {reader.store.uri} yet. Yours must have that name."

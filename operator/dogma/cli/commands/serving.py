@@ -25,7 +25,12 @@ def _number(name: str, default: float, help_text: str) -> Callable[[F], F]:
 
 @click.command()
 @click.argument("pointer")
-@click.option("--host", default="127.0.0.1", show_default=True, help="There is no authentication.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="* is every address, IPv6 too. There is no authentication.",
+)
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks one.")
 @click.option("--wait", is_flag=True, help="Start even if there is no model to load yet.")
 @_number("--poll-seconds", 2.0, "How often the pointer is read.")

@@ -24,6 +24,7 @@ def refusal(
 def _faults(workload: Workload, installation: Installation, evaluators: Iterable[Workload]) -> Iterator[str]:
     allowed = installation.jobs
     ours, pull_secrets = _named(workload, installation), set(workload.image_pull_secrets)
+    priority = {workload.priority_class_name or allowed.priority_class_name} - {allowed.priority_class_name}
     if installation.store.secret in ours["Secret"] | pull_secrets:
         yield f"{installation.store.secret} is the store's Secret, which no workload may use. Remove it."
     for kind, names, permitted, setting in (
@@ -34,6 +35,8 @@ def _faults(workload: Workload, installation: Installation, evaluators: Iterable
             allowed.allowed_secrets,
             "allowedSecrets",
         ),
+        ("annotation", set(workload.annotations), allowed.allowed_annotations, "allowedAnnotations"),
+        ("priority class", priority, allowed.allowed_priority_classes, "allowedPriorityClasses"),
         ("claim", ours["claim"], allowed.allowed_claims, "allowedClaims"),
         (
             "service account",

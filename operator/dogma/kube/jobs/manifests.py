@@ -16,14 +16,12 @@ from dogma_protocol.records import Json
 FETCH, SNAPSHOTS, WORKLOAD, PUBLISH = "fetch", "snapshots", "workload", "publish"
 RANK_KEY = "batch.kubernetes.io/job-completion-index"
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
-_USER = 65532
 _MASTER_PORT = 29500
 _MAX_JOB_NAME = 52  # Leaves room for a pod's index and suffix within a host name.
 _BACKSTOP_SECONDS = 7 * 86400  # We delete finished Jobs ourselves; this is for when we have been removed.
 _TOKEN_FOLDER, _CACHE = "/var/run/secrets/dogma.dev", "/dogma/cache"
 _FOLDERS = [{"name": "DOGMA_IN", "value": pod.INPUTS}, {"name": "DOGMA_OUT", "value": pod.OUTPUTS}]
-# Requests only, since a limit on a large transfer would fail it; a namespace's LimitRange may add them.
-_OUR_RESOURCES = {"requests": {"cpu": "50m", "memory": "128Mi"}}
+_CA_FOLDER = "/etc/dogma-ca"
 
 
 def job_name(pointer: str, task: Task) -> str:
@@ -51,7 +49,8 @@ def job(pointer: Json, task: Task, installation: Installation, store: str, entry
     labels[objects.POINTER_KEY] = objects.bounded(objects.name_of(pointer))
     if task.job.stage != "audit":
         labels[objects.CANDIDATE_KEY] = objects.bounded(task.subject)
-    annotations = {objects.POINTER_KEY: objects.name_of(pointer), objects.JOB_ID_KEY: task.id}
+    annotations = installation.jobs.annotations | workload.annotations
+    annotations |= {objects.POINTER_KEY: objects.name_of(pointer), objects.JOB_ID_KEY: task.id}
     pod_annotations = annotations | {
         "kubectl.kubernetes.io/default-container": WORKLOAD,
         "eks.amazonaws.com/skip-containers": WORKLOAD,
@@ -120,6 +119,8 @@ def _pod(name: str, task: Task, installation: Installation, store: str) -> Json:
     if installation.store.role_arn:
         token = {"serviceAccountToken": {"audience": "sts.amazonaws.com", "path": "token"}}
         volumes.append({"name": "web-identity", "projected": {"sources": [token]}})
+    if installation.store.ca_config_map:
+        volumes.append({"name": "store-ca", "configMap": {"name": installation.store.ca_config_map}})
     tolerations = [toleration.to_json() for toleration in workload.tolerations]
     if workload.gpus:
         tolerations.append(
@@ -132,15 +133,16 @@ def _pod(name: str, task: Task, installation: Installation, store: str) -> Json:
         "enableServiceLinks": False,
         "securityContext": {
             "runAsNonRoot": True,
-            "runAsUser": _USER,
-            "runAsGroup": _USER,
-            "fsGroup": _USER,
+            **dict.fromkeys(
+                ("runAsUser", "runAsGroup", "fsGroup") if installation.user else (), installation.user
+            ),
             "fsGroupChangePolicy": "OnRootMismatch",
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         "imagePullSecrets": [
             {"name": n} for n in dict.fromkeys(installation.image_pull_secrets + workload.image_pull_secrets)
         ],
+        "priorityClassName": workload.priority_class_name or installation.jobs.priority_class_name,
         "nodeSelector": workload.node_selector,
         "tolerations": tolerations,
         "initContainers": [*sidecars, ours[FETCH], _workload_container(name, task, installation)],
@@ -166,6 +168,8 @@ def _our_container(step: str, task: Task, installation: Installation, store: str
     if access.role_arn:
         values |= {"AWS_ROLE_ARN": access.role_arn, "AWS_WEB_IDENTITY_TOKEN_FILE": f"{_TOKEN_FOLDER}/token"}
         mounts.append(_mount("web-identity", _TOKEN_FOLDER, True))
+    if access.ca_config_map:
+        mounts.append(_mount("store-ca", _CA_FOLDER, True))
     env = [*_FOLDERS, *_literal(values), _from_field("DOGMA_ATTEMPT", "metadata.uid")]
     return _container(step, installation.images.operator, read_only=True) | {
         "imagePullPolicy": installation.image_pull_policy,
@@ -173,7 +177,7 @@ def _our_container(step: str, task: Task, installation: Installation, store: str
         "env": env + ([_rank("DOGMA_RANK")] if task.workload.nodes > 1 else []),
         "envFrom": [{"secretRef": {"name": access.secret}}] if access.secret else [],
         "volumeMounts": mounts,
-        "resources": _OUR_RESOURCES,
+        "resources": installation.jobs.resources.transfer.to_json(),
     }
 
 
@@ -185,12 +189,18 @@ def _workload_container(job: str, task: Task, installation: Installation) -> Jso
         values |= {"PET_NNODES": str(workload.nodes), "PET_NPROC_PER_NODE": str(max(workload.gpus, 1))}
     if workload.nodes > 1:
         values |= {"PET_MASTER_ADDR": f"{job}-0.{job}", "PET_MASTER_PORT": str(_MASTER_PORT)}
+        # Another node may still be pulling its image or its data when torchrun would give up, after 900 s.
+        values["PET_RDZV_CONF"] = f"timeout={workload.timeout_seconds}"
+    values |= {"DOGMA_GPUS": str(workload.gpus)} if workload.gpus else {}
     env = [
         *_literal(values),
         *([_rank("PET_NODE_RANK")] if workload.nodes > 1 else []),
         *map(_variable, workload.env),
     ]
-    resources = workload.resources.to_json()
+    own, defaults = workload.resources, installation.jobs.resources
+    resources = (
+        own if own.requests or own.limits else defaults.audit if stage == "audit" else defaults.workload
+    ).to_json()
     if workload.gpus:
         resources["limits"] |= {_gpu(workload, installation): str(workload.gpus)}
     container = _container(

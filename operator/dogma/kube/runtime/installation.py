@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from dogma.api.common import ShortName
+from dogma.api.workload import Resources
 from dogma_protocol import documents
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.records import Record
@@ -23,6 +24,13 @@ class StoreAccess(Record):
     secret: str | None = None
     env: dict[str, str] = {}
     role_arn: str | None = None
+    ca_config_map: str | None = None
+
+
+class JobResources(Record):
+    transfer: Resources = Resources(requests={"cpu": "50m", "memory": "128Mi"})
+    audit: Resources = Resources()
+    workload: Resources = Resources()  # For one that names none.
 
 
 class JobSettings(Record):
@@ -30,6 +38,11 @@ class JobSettings(Record):
     allowed_service_accounts: list[str] = []
     allowed_secrets: list[str] = []
     allowed_claims: list[str] = []
+    allowed_annotations: list[str] = []
+    allowed_priority_classes: list[str] = []
+    annotations: dict[str, str] = {}
+    priority_class_name: str = ""
+    resources: JobResources = JobResources()
     gpu_resource: str = "nvidia.com/gpu"
     pending_deadline_seconds: int = 1800
 
@@ -41,7 +54,8 @@ class Installation(Record):
     image_pull_secrets: list[str] = []
     store: StoreAccess = StoreAccess()
     jobs: JobSettings = JobSettings()
-    address: str = "0.0.0.0"
+    user: int | None = 65532  # None where the cluster assigns one.
+    address: str | None = None  # Default: all, of IPv4 and IPv6.
     health_port: int = 8080
     metrics_port: int = 9090
     resync_seconds: float = 120

@@ -12,6 +12,9 @@ QUEUE_DEPTH = Gauge("dogma_queue_depth", "Pointers that are due and wait for a w
 QUEUE_WAIT = Gauge(
     "dogma_queue_longest_wait_seconds", "How long the most delayed pointer has been due or in work."
 )
+SERVED = Gauge(
+    "dogma_namespace_served", "1 while the operator may list a namespace that it serves.", ["served"]
+)
 RELISTS = Counter("dogma_relists_total", "Full lists of the watched resources, by outcome.", ["outcome"])
 _ANSWERS = Counter("dogma_api_answers_total", "The API server's answers, watches aside, by status.", ["code"])
 _MISSED = Counter("dogma_watch_missed_total", "Changes that a list found before a watch did.", ["resource"])
