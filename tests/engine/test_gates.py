@@ -228,6 +228,7 @@ def test_an_evaluator_may_use_the_words_scores_and_baselines_for_its_own_things(
         ({"better": "higher", "min": 0.8}, (0.79, 0.85, 0.6, 0.95)),
         ({"better": "lower", "atMost": 0.2}, (0.21, 0.15, 0.4, 0.05)),
         ({"better": "lower", "max": 0.2}, (0.21, 0.15, 0.4, 0.05)),
+        ({"better": "lower", "max": 1}, (1.1, 0.9, 1.4, 0.5)),
     ],
 )
 def test_a_bar_stops_a_first_model_and_a_live_one_that_drifts_past_it_is_replaced(world, bar, values):
@@ -251,7 +252,9 @@ def test_a_live_model_with_an_impossible_score_is_no_bar_that_anything_clears(wo
     assert (world.live, world.status("evolve-2").reason) == ("evolve-1", "IncumbentNotComparable")
 
 
-@pytest.mark.parametrize("name", ["f1", "accuracy", "score", "lossReduction", "power", "errorsFound"])
+@pytest.mark.parametrize(
+    "name", ["f1", "accuracy", "score", "lossReduction", "neg_log_loss", "power", "errorsFound"]
+)
 def test_the_direction_of_a_metric_is_asked_for(name):
     with pytest.raises(ValueError, match="better: higher"):
         ContractSpec.model_validate(OWN | {"metrics": [{"name": name}]})

@@ -109,7 +109,7 @@ def test_a_ledger_that_has_lost_its_newest_entries_is_never_acted_on(played, los
 
 @pytest.mark.parametrize("kept", [0, 1, 3])
 def test_without_the_live_records_the_markers_of_candidates_reveal_a_cut(played, kept):
-    for key in [*entry_keys(played)[kept:], *list(played.store.list("live/"))[: 2 - kept // 3]]:
+    for key in [*entry_keys(played)[kept:], *list(played.store.list("live/"))[: 4 - kept // 3 * 2]]:
         played.store.delete(key)
     with pytest.raises(CorruptError, match="candidates/evolve-"):
         played.ledger().head()
@@ -117,12 +117,13 @@ def test_without_the_live_records_the_markers_of_candidates_reveal_a_cut(played,
 
 def test_a_writer_that_is_killed_before_it_tells_consumers_is_made_up_for(played):
     def crash(key):
-        if key.startswith("live/"):
+        if key.startswith("live/") and not key.endswith(".next"):
             raise Crash
 
     played.store.before_write = crash
     with pytest.raises(Crash):
         played.request("rollback")
+    assert Pointer("dna", played.store).live().candidate == "evolve-1"
     played.store.before_write = lambda key: None
     played.reconcile()
     assert (Pointer("dna", played.store).live().candidate, played.problems()) == ("evolve-1", [])

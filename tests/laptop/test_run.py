@@ -74,7 +74,7 @@ def test_the_three_requests(laptop):
             {"command": ["no-such-trainer"]},
             toy("judge"),
             "Crashed",
-            "Its log ends:\nCannot run no-such-trainer",
+            "code 127",
         ),
         (toy("train", TOY="link"), toy("judge"), "InvalidOutput", "checkpoint/secret is a link"),
         (toy("train", TOY="hang") | {"timeout": "1s"}, toy("judge"), "TimedOut", "timeout, 1s"),
@@ -183,8 +183,9 @@ def test_neither_an_evaluators_log_nor_a_key_reaches_the_ledger_or_a_report_and_
     ]
     (laptop.folder / "judge.py").write_text(resources[0]["spec"]["evaluator"]["command"].pop())
     resources[0]["spec"]["evaluator"]["command"] = ["python", "judge.py"]
-    assert "HELDOUT$HF_TOKEN" in laptop.run(*resources, exits=1).stdout
-    assert "NaN $HF_TOKEN" in laptop.json("explain", "other-1")["message"]
+    shown = laptop.run(*resources, exits=1).stdout
+    assert "HELDOUT$HF_TOKEN" in shown and "NaN $HF_TOKEN" in shown
+    assert "NaN" not in laptop.json("explain", "other-1")["message"]
     command = laptop.json("explain", "evolve-1")["message"].split("`")[1].split()
     assert "HELDOUT" in laptop.dogma(*command[1:]).stdout
     assert "HELDOUT" in laptop.dogma("logs", "evolve-1").stdout

@@ -31,9 +31,10 @@ _RULES = (
 _BUILT_IN = str(list(BUILT_IN_CONTRACTS))
 
 
-# A metric's name tells its direction only if its last word is one of these.
+# A metric's name tells its direction only if its last word is one of these, and it is not negated.
 _LOWER_IS_BETTER = re.compile(
-    r"(?i)(.*(perplexity|loss|error[-_ .]?(rate)?|latency|entropy)|(.*[-_ ./])?(wer|cer|r?mse|mae|mape|nll|bp[bc]|ppl))"
+    r"(?i)(?!.*(neg|minus|inv|1-))"
+    r"(.*(perplexity|loss|error[-_ .]?(rate)?|latency|entropy)|(.*[-_ ./])?(wer|cer|r?mse|mae|mape|nll|bp[bc]|ppl))"
 )
 
 

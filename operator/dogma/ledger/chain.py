@@ -110,6 +110,8 @@ class Ledger:
         # Markers are written first, so that no entry lacks one; a loser's is told apart when it is read.
         if number == 1:
             self.store.create(f"pointers/{self.entries.pointer}", [_MARKER])
+        if state.live and state.revision > head.state.revision:
+            live.announce(self.entries, state.revision)
         for subject in _subjects(event):
             self.store.create(f"{self._prefix}{subject}{number:09d}", [_MARKER])
         if not (digest := self.entries.create(number, entry.to_bytes())):

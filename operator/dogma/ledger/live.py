@@ -12,6 +12,8 @@ from dogma_protocol.errors import CorruptError
 from dogma_protocol.records import Digest, Record
 from dogma_protocol.store import countdown
 
+_COMING = ".next"  # It lists just after its revision's record.
+
 
 class LiveRecord(Record):
     """One for each revision."""
@@ -33,23 +35,30 @@ def key_of(entries: Entries, revision: int) -> str:
     return f"live/{entries.pointer}/{countdown(revision)}"
 
 
+def announce(entries: Entries, revision: int) -> None:
+    """Comes before the entry. Should its writer die before the record, consumers know to look further."""
+    entries.store.create(key_of(entries, revision) + _COMING, [b"{}"])
+
+
 def stored(entries: Entries) -> Iterator[LiveRecord]:
     """Newest first."""
     for key in entries.store.list(f"live/{entries.pointer}/"):
         try:
-            yield LiveRecord.model_validate_json(entries.store.get(key))
+            if not key.endswith(_COMING):
+                yield LiveRecord.model_validate_json(entries.store.get(key))
         except ValidationError:
             remedy = "Delete it, and `dogma run` or the operator writes it again."
             raise CorruptError(f"{entries.store.uri}/{key} is damaged. {remedy}") from None
 
 
 def records(entries: Entries) -> Iterator[LiveRecord]:
-    """Newest first. Release 0.1.0 stored none, so in its stores they are read from the ledger."""
-    found = None
-    for found in stored(entries):
-        yield found
-    if found is None and (newest := entries.newest()):
-        yield from derived(entries, json.loads(entries.read(newest)[0])["state"]["lastMove"])
+    """Newest first. The ledger is read only if the newest is not written yet, or was never: 0.1.0 stored none."""
+    first = next(entries.store.list(f"live/{entries.pointer}/"), _COMING)
+    if first.endswith(_COMING) and (newest := entries.newest()):
+        last_move = json.loads(entries.read(newest)[0])["state"]["lastMove"]
+        if (known := next(stored(entries), None)) is None or known.entry < last_move:
+            return derived(entries, last_move)
+    return stored(entries)
 
 
 def derived(entries: Entries, last_move: int) -> Iterator[LiveRecord]:

@@ -73,18 +73,20 @@ class Failure:
         return self.reason in ("Crashed", "Killed", "OutOfMemory", "TimedOut", "InvalidOutput", "NoResult")
 
     def with_log(self, task: Task, log: str) -> "Failure":
-        lines = [
-            line for line in masked(log, task.variables).replace("\r", "\n").splitlines() if line.strip()
-        ]
-        tail = "\n".join(lines[-_TAIL_LINES:])[-_TAIL_CHARACTERS:]
-        reason = "DiskFull" if os.strerror(errno.ENOSPC) in "".join(lines[-_LAST_WORDS:]) else self.reason
-        in_full = self.message + f" Its log ends:\n{tail}" * bool(tail)
-        if not any(folder.startswith("heldout") for folder in task.job.inputs):
-            return Failure(reason, in_full)
-        # A refusal of its result quotes the value at fault, which may be held-out data too.
-        said = re.sub(r", but is .*", ".", self.message, flags=re.DOTALL)
-        where = f" Its log may show held-out data, so only the store has it: `dogma logs {task.id}`."
-        return Failure(reason, said + where * bool(tail), in_full)
+        """A log may show keys or held-out data, so the message says only how to read it."""
+        tail = tail_of(masked(log, task.variables))
+        reason = (
+            "DiskFull"
+            if os.strerror(errno.ENOSPC) in "".join(tail.splitlines()[-_LAST_WORDS:])
+            else self.reason
+        )
+        # A refusal of an evaluator's result quotes the value at fault, which may be held-out data too.
+        said = self.message if task.job.stage == "train" else re.sub(r"(?s), but is .*", ".", self.message)
+        if not tail:
+            return Failure(reason, said, self.message)
+        return Failure(
+            reason, f"{said} `dogma logs {task.id}` has its log.", f"{self.message} Its log ends:\n{tail}"
+        )
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,11 @@ class Success:
 
 
 Observation = Waiting | Running | Failure | Success
+
+
+def tail_of(log: str) -> str:
+    lines = [line for line in log.replace("\r", "\n").splitlines() if line.strip()]
+    return "\n".join(lines[-_TAIL_LINES:])[-_TAIL_CHARACTERS:]
 
 
 def masked(log: str, variables: Mapping[str, str]) -> str:

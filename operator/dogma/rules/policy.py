@@ -1,11 +1,14 @@
 """The policy: the contract, the held-out data and the evaluator. J means nothing outside one."""
 
+import re
 from functools import cached_property
 
 from dogma.api.pointer import ContractSpec, MetricSpec
 from dogma.api.workload import Variable
 from dogma_protocol.contract import BUILT_IN_CONTRACTS, Contract, Metric
 from dogma_protocol.records import Digest, Record, short
+
+_SHARE = re.compile("error|rate|share|fraction|percent|brier", re.IGNORECASE)
 
 
 class Program(Record):
@@ -58,6 +61,7 @@ def _resolved(spec: MetricSpec) -> Metric:
     # drifts past it taken for a fault of the evaluator, nothing could be compared with it, or replace it.
     if metric.better == "higher" and metric.at_least is None and (metric.min or 0) > 0:
         return metric.replace(min=0.0, at_least=metric.min)
-    if metric.better == "lower" and metric.at_most is None and metric.max not in (None, 1, 100):
+    is_whole_share = metric.max in (1, 100) and _SHARE.search(metric.name)
+    if metric.better == "lower" and metric.at_most is None and metric.max is not None and not is_whole_share:
         return metric.replace(max=None, at_most=metric.max)
     return metric

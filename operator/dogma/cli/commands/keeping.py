@@ -6,7 +6,7 @@ import click
 
 from dogma.cli import sources
 from dogma.cli.options import output_option, place_options, settings
-from dogma_protocol.errors import BadInputError
+from dogma_protocol.errors import BadInputError, DogmaError
 
 
 @click.command("import")
@@ -88,6 +88,11 @@ def prune(pointer: str, keep: int, ever_live: bool, dry_run: bool, output: str) 
 
     reader = sources.stored(pointer)
     ledger = reader.ledger(pointer)
+    if (state := ledger.head().state).policy and state.rules == 1:
+        raise DogmaError(
+            "Release 0.1.0 did not record which models the Cycles' `from` name, so this could delete one. "
+            "Let `dogma run` or the operator see the pointer once, and then prune."
+        )
     with reader.store.making_room():
         removals = Pruner(ledger).prune(Retention(keep=keep, keep_ever_live=not ever_live), dry_run=dry_run)
     rows = table(["CANDIDATE", "WHAT", "SIZE"], ((r.candidate, r.what, decimal(r.size)) for r in removals))

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 _FIRST_RETRY, _LAST_RETRY = timedelta(seconds=2), timedelta(minutes=5)
 _LOOK_AGAIN_AFTER = timedelta(seconds=5)
-_KEPT_LINES, _SHOWN_LINES = 5000, 20
+_KEPT_LINES = 5000
 
 
 class ImageAsRun(Stored):
@@ -83,7 +83,7 @@ class JobRunner:
         if isinstance(reading, pods.Interrupted) or is_misplaced or is_leaving:
             return self._restart(job)
         if isinstance(reading, pods.Broken):
-            log = self._log(reading.pod, _SHOWN_LINES) if reading.pod else ""
+            log = self._keep_log(task.id, reading.pod) if reading.pod else ""
             memory.failure, memory.since = reading.failure.with_log(task, log), utc_now()
             return memory.failure
         if isinstance(reading, Running) and task.job.stage == "train":
@@ -172,11 +172,7 @@ class JobRunner:
         def keep_logs_and_delete() -> None:
             try:
                 for pod in own:
-                    if text := masked(self._log(pod, _KEPT_LINES), manifests.variables_of(pod)):
-                        self._store.create(
-                            jobs.log_key(str(annotation(job, objects.JOB_ID_KEY)), name_of(pod)),
-                            [text.encode()],
-                        )
+                    self._keep_log(str(annotation(job, objects.JOB_ID_KEY)), pod)
                 if with_service and job["spec"].get("completions", 1) > 1:
                     client.delete(SERVICES, namespace, name_of(job))
                 client.delete(JOBS, namespace, name_of(job), uid_of(job))
@@ -200,13 +196,15 @@ class JobRunner:
                 )
                 memory.recorded_pods.add(uid_of(pod))
 
-    def _log(self, pod: Json, lines: int) -> str:
+    def _keep_log(self, job_id: str, pod: Json) -> str:
         text = ""
         if pods.has_started(pod):
             with suppress(ApiError):
                 where = (self._ledger.namespace, name_of(pod), manifests.WORKLOAD)
-                text = self._cluster.client.log(*where, lines, jobs.MAX_LOG_BYTES)
-        return text or pods.last_words(pod)
+                text = self._cluster.client.log(*where, _KEPT_LINES, jobs.MAX_LOG_BYTES)
+        if text := masked(text or pods.last_words(pod), manifests.variables_of(pod)):
+            self._store.create(jobs.log_key(job_id, name_of(pod)), [text.encode()])
+        return text
 
     def _surroundings(self, job: Json, memory: _Memory) -> pods.Surroundings:
         def turn_since(pod: Json) -> datetime:

@@ -14,11 +14,13 @@ from dogma.kube.runtime.cluster import Cluster
 from dogma.kube.status.writing import CONFLICT_SECONDS, StatusWriter, write_status
 from dogma.ledger.events import AboutCandidate
 from dogma.loop.decide import Decision
+from dogma.loop.runner import tail_of
 from dogma.loop.step import stall
 from dogma.rules.lineage import Proposal
 from dogma.status.candidate import candidate_in_detail, candidate_spec, in_phase
 from dogma.status.conditions import condition, flag
 from dogma.status.cycle import cycle_status, next_tick
+from dogma_protocol import jobs
 from dogma_protocol.records import Json
 
 _SHOWN_PROBES = 12
@@ -95,6 +97,10 @@ class CandidateFollower:
             status = in_phase(CandidateStatus(), "Pending", wait)
         elif past:
             status = candidate_in_detail(decision, past, _SHOWN_PROBES)
+            if status.phase == "Failed" and status.job == view.training_job(past.proposal).id:
+                # Its author, who may read neither pods nor the store, needs it. A trainer sees nothing held out.
+                tails = [tail_of(log) for _, log in jobs.logs(view.store, status.job)]
+                status = status.replace(message="\n...\n".join([status.message, *tails[-2:]]))
         else:
             if objects.is_proposed(
                 body
