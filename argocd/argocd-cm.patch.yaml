@@ -55,7 +55,7 @@ data:
 
     local trouble = holds.Stalled or holds.RequestRefused or holds.Unproven
     if trouble then
-      local passing = trouble.type == "Unproven" and trouble.reason == "Rescoring"
+      local passing = trouble.reason == "Rescoring"
       return { status = passing and "Progressing" or "Degraded", message = trouble.message }
     end
 

@@ -52,7 +52,7 @@ def _is_empty(value: Any) -> bool:
 
 
 Measurement = Annotated[float | None, BeforeValidator(_measured_or_none)]
-Score = Annotated[float | None, BeforeValidator(_score_or_none)]
+Score = Annotated[float | None, BeforeValidator(_score_or_none, json_schema_input_type=float | bool | None)]
 
 
 class Report(Record):

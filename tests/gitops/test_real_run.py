@@ -70,7 +70,9 @@ def test_health_follows_a_run_and_each_action_acts_once_whatever_git_does(dogma)
     app.click("approve", candidate="evolve-1")
     app.observed(until=lambda body: len(body["status"]["held"]) == 1)
     app.click("approve")
-    app.expect("live", app.observed(), "Healthy", "evolve-2 is live")
+    app.expect(
+        "live", app.observed(until=lambda body: not body["status"]["held"]), "Healthy", "evolve-2 is live"
+    )
     app.expect("promoted", app.observed("evolve-2", in_phase("Promoted")), "Healthy", "approved")
     moves = [("approve", "evolve-1"), ("approve", "evolve-2")]
     assert app.moves() == moves

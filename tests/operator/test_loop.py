@@ -9,7 +9,7 @@ import pytest
 
 from dogma.api.pointer import Request
 from dogma.kube.runtime.client import CANDIDATES, CONFIG_MAPS, EVENTS, JOBS, POINTERS
-from dogma.kube.runtime.objects import condition_of
+from dogma.kube.runtime.objects import condition_of, name_of
 from dogma.ledger.chain import Ledger
 from dogma.loop.reconcile import carry_out
 from tests.support.corpus import build_corpus
@@ -275,7 +275,8 @@ def test_a_namespace_that_is_missing_costs_only_itself_and_is_served_once_it_is_
 
         with Installed(cluster, s3_server, tmp_path, dogma.store.uri, late) as other:
             account = f"--serviceaccount={dogma.namespace}:dogma-operator"
-            other.cluster.kubectl("create", "rolebinding", "theirs", "--role=dogma-operator", account)
+            [role] = other.cluster.get("roles")["items"]
+            other.cluster.kubectl("create", "rolebinding", "theirs", f"--role={name_of(role)}", account)
             apply_loop(other)
             other.finish()
         operator.terminate()

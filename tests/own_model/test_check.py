@@ -43,7 +43,7 @@ def test_sound_workloads_pass_and_the_users_store_is_neither_changed_nor_trusted
     before = laptop.stored()
     done = shell.dogma("check", "loop.yaml")
     assert "follow the protocol" in done.stdout
-    assert "Note" not in done.stdout
+    assert done.stdout.count("Note") == done.stdout.count("Note: Noise was not measured") == 1
     assert "trainer, from initialization" in done.stderr
     assert "with rate" in done.stderr
     assert "with decay" in done.stderr
@@ -119,7 +119,7 @@ def test_a_weak_model_is_no_finding(check):
                 "`regression`, which nothing reads -> Did you mean regressions?",
                 "did not report `architecture.attention` -> Report",
                 "`resources` has peakMemory. Did you mean peakMemoryBytes?",
-                "reported no `blocks` for testPerplexity -> Report `blocks",
+                "neither `scores` nor `blocks` for any metric in J -> Report `scores",
             ],
         ),
         ({"evaluator": "quoted"}, ['probes[0].passed should be a boolean, but is "true"']),
@@ -143,7 +143,7 @@ def test_each_fault_is_told_once_with_its_remedy(check, faults, expected):
 def test_what_cannot_be_told_is_a_note_and_no_finding(check):
     outcome = check(trainer="unseeded echoed", evaluator="blind")
     assert told(outcome) == []
-    blind, unseeded = outcome["notes"]
+    _, blind, unseeded = outcome["notes"]
     assert "Does the evaluator load checkpoint/?" in blind
     assert "hides whether the trainer uses its hyperparameters" in unseeded
 

@@ -58,6 +58,7 @@ def judge():
     ]
     if "probes" in faults:
         probes = [p | {"name": p["name"].replace("self-", "self_"), "outputs": ""} for p in probes[1:]]
+    metrics["eval_runtime"] = os.getpid()  # It varies, and no contract reads it.
     result = {"metrics": metrics, "probes": probes, "architecture": {"attention": False}}
     if "optional" in faults:
         result |= {"regression": [], "architecture": {"atention": False}, "resources": {"peakMemory": 1}}

@@ -47,7 +47,7 @@ def test_markup_from_a_model_or_an_evaluator_stays_text_and_nothing_is_requested
     find(browser, ".node.is-live")[0].click()
     assert [each.text for each in find(outputs, "pre")] == [MARKUP + r"\u202e\x1b é"] * 6
     assert len(find(outputs, ".gates tr")) == 8
-    assert "against evolve-1, 95% interval" in outputs.text
+    assert "against evolve-1, 99.75% interval" in outputs.text
     assert SHORT_MARKUP in find(browser, "#archive")[0].text
     assert find(browser, "script, .planted") == []
     assert browser.title == "default/dna · DOGMA report"

@@ -22,6 +22,7 @@ from dogma.local.check.findings import Fault, Subject
 from dogma.local.manifests import Loop
 from dogma.loop.runner import Failure, Task
 from dogma.loop.train import training_of
+from dogma.rules import objective
 from dogma.rules.gates import GateInput
 from dogma.rules.lineage import Parent, Proposal
 from dogma.rules.policy import Policy
@@ -149,8 +150,9 @@ class Rehearsal:
         if not (control := self._train(plain, "trainer, from that checkpoint")):
             return
         if result and (judged := self._challenge(plain, control, "evaluator, on the child")):
-            scores = self._read_challenge(plain, control, judged.result, result).metrics
-            if scores and scores == result.metrics and control.checkpoint != trained.checkpoint:
+            child = self._read_challenge(plain, control, judged.result, result)
+            ours, theirs = (objective.measured(self._policy.contract, each) for each in (child, result))
+            if ours and ours == theirs and control.checkpoint != trained.checkpoint:
                 self._outcome.notes.append(
                     "Parent and child got the very same metrics. Does the evaluator load checkpoint/?"
                 )
