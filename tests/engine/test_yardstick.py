@@ -1,10 +1,11 @@
 """An evaluator may change in ways that no policy shows: a module, a Secret, a volume, a library."""
 
-from itertools import count
+from itertools import count, cycle
 
 import pytest
 
 from dogma.ledger import history
+from dogma.loop.runner import Failure
 from tests.support.world import scores
 
 
@@ -67,11 +68,49 @@ def test_a_harsher_evaluator_does_not_lock_better_models_out_for_good(world, yar
     assert world.live == "evolve-4"
 
 
-def test_an_evaluator_that_never_agrees_with_itself_still_reaches_a_verdict(world, yardstick):
-    jitter = count()
-    yardstick.get = lambda candidate: scores(yardstick[candidate] + next(jitter) / 1000)
+@pytest.mark.parametrize(
+    ("jitter", "reason", "jobs"), [(0.001, "GatesPassed", 3), (0.2, "EvaluatorUnstable", 7)]
+)
+def test_an_evaluator_that_never_agrees_with_itself_promotes_only_what_that_cannot_explain(
+    world, yardstick, jitter, reason, jobs
+):
+    signs = cycle([1, 1, -1, -1])
+    yardstick.get = lambda candidate: scores(yardstick[candidate] + next(signs) * jitter)
     world.play(3.0, 2.0)
-    assert (world.live, len(world.started("challenge"))) == ("evolve-2", 6)
+    assert (world.status("evolve-2").reason, len(world.started("challenge"))) == (reason, jobs)
+
+
+def test_held_candidates_do_not_keep_each_other_being_challenged(world, yardstick):
+    drift = count()
+    yardstick.get = lambda candidate: scores(yardstick[candidate] + next(drift) / 10)
+    world.play(9.0)
+    world.pointer["approval"] = "Manual"
+    world.play(8.0, 7.9)
+    assert world.phases() == ["Promoted", "Held", "Held"]
+    assert len(world.started("challenge")) < 20
+
+
+def test_a_change_between_a_challenge_and_the_live_models_first_score_under_a_policy_counts(world, yardstick):
+    world.play(3.0)
+    yardstick["evolve-2"], world.cycle["rounds"] = 3.9, 2
+    world.settle(stop_at="train")
+    world.pointer["evaluator"] = {"command": ["another judge"]}
+    world.finish(*world.runner.running)
+    world.settle(stop_at="challenge")
+    world.finish(*(task for task in world.runner.running if task.subject == "evolve-2"))
+    yardstick.bias = 1
+    world.settle()
+    assert world.phases() == ["Promoted", "Rejected"]
+
+
+def test_a_candidate_that_was_held_while_the_live_model_had_no_score_is_challenged_again(world, yardstick):
+    world.play(3.0)
+    yardstick.get = lambda name: Failure("Crashed", "") if name == "evolve-1" else scores(yardstick[name] - 1)
+    world.play(3.9)
+    assert world.status("evolve-2").reason == "IncumbentNotComparable"
+    del yardstick.get
+    world.play(5.0)
+    assert world.phases() == ["Promoted", "Rejected", "Rejected"]
 
 
 @pytest.mark.parametrize(

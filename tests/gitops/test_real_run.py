@@ -147,7 +147,7 @@ def follow_troubles(app):
 
     dogma.node.holds = lambda job: True
     app.sync(dna={"contract": UNAUDITED | {"limits": {"peakMemoryBytes": 1}}})
-    app.expect("rescoring", app.observed(), "Progressing", "new policy")
+    app.expect("rescoring", app.observed(), "Progressing", "the policy")
     dogma.node.holds = lambda job: False
     unproven = app.observed(until=lambda body: condition_of(body, "Unproven")["reason"] == "GatesFailed")
     app.expect("unproven", unproven, "Degraded", "peakMemoryBytes")

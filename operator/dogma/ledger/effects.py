@@ -29,7 +29,7 @@ from dogma.rules.objective import best_of
 from dogma.rules.policy import Policy
 
 RECENT_ROUNDS = 10
-_REMEMBERED_POLICIES, _REMEMBERED_SPLITS = 8, 16
+_REMEMBERED_POLICIES, _REMEMBERED_SPLITS, _REMEMBERED_CONFIRMATIONS = 8, 16, 4
 
 
 def apply(state: State, event: Event, number: int) -> State:
@@ -61,7 +61,7 @@ def apply(state: State, event: Event, number: int) -> State:
         case Answered():
             return state.replace(void_request=event.request, answer=event.answer)
         case OwnerChanged():
-            claimed = _round_of(state, event.candidate)
+            claimed = round_of(state, event.candidate)
             return _with_round(state, claimed.replace(owner_missing_since=number * event.is_missing))
         case ParentsNamed():
             return state.replace(named_parents=event.parents)
@@ -111,6 +111,8 @@ def _set_policy(state: State, event: PolicySet, number: int) -> State:
         epoch=number if event.rechallenge else state.epoch,
         drifted=number if event.is_open > state.is_open and state.policy else state.drifted,
     )
+    for hold in state.held if event.rechallenge else ():
+        state = _with_round(state, hold.round.replace(confirmed=[]))
     state = _with_looks(state, event.looks) if event.rules > 1 else state
     return _next_revision(state, number) if event.voids_approvals else state
 
@@ -179,7 +181,7 @@ def tried_after(tried: list[str], mutation: Mutation) -> list[str]:
 
 
 def _judge(state: State, event: Judged, number: int) -> State:
-    claimed = _round_of(state, event.candidate)
+    claimed = round_of(state, event.candidate)
     model = scored_model(event.candidate, event.assessment, number)
     state = _conclude(state, event)
     if look := event.assessment.look:
@@ -193,9 +195,7 @@ def _judge(state: State, event: Judged, number: int) -> State:
         return state.replace(
             held=[
                 *state.held,
-                HeldCandidate(
-                    model=model, round=claimed.replace(confirmed=[]), circumstances=state.circumstances
-                ),
+                HeldCandidate(model=model, round=claimed, circumstances=state.circumstances),
             ]
         )
     if event.phase == "Promoted":
@@ -218,7 +218,7 @@ def _would_capture(state: State, assessment: Assessment) -> bool:
 
 def _conclude(state: State, event: Judged | Closed) -> State:
     """Takes a candidate out of claimed or off hold, and counts how it ended."""
-    claimed = _round_of(state, event.candidate)
+    claimed = round_of(state, event.candidate)
     assessment = event.assessment if isinstance(event, Judged) else None
     summary = Round(
         name=claimed.candidate,
@@ -273,8 +273,11 @@ def _rescore(state: State, event: Rescored, number: int) -> State:
     if event.has_drifted:
         state = state.replace(epoch=number, drifted=number)
     if beside := event.beside:
-        claimed = _round_of(state, beside.candidate)
-        state = _with_round(state, claimed.replace(confirmed=[*claimed.confirmed, beside.job]))
+        claimed = round_of(state, beside.candidate)
+        confirmed = [*claimed.confirmed, beside.job][-_REMEMBERED_CONFIRMATIONS:]
+        state = _with_round(state, claimed.replace(confirmed=confirmed, is_unstable=beside.is_unstable))
+        if event.assessment and not event.has_drifted:
+            return state  # The earlier score stays the measure, so that small drifts cannot add up.
     for role, promotion in promotions.items():
         if promotion and promotion.model.candidate == event.candidate:
             promotion = promotion.replace(best={}) if promotion.model.entry < state.drifted else promotion
@@ -323,7 +326,7 @@ def _with_round(state: State, changed: RoundInFlight) -> State:
     )
 
 
-def _round_of(state: State, candidate: str) -> RoundInFlight:
+def round_of(state: State, candidate: str) -> RoundInFlight:
     hold = state.hold(candidate)
     if claimed := hold.round if hold else state.round_in_flight(candidate):
         return claimed

@@ -175,6 +175,7 @@ class Beside(Record):
 
     candidate: str
     job: Digest
+    is_unstable: bool = False  # The live model's score has moved once more, and the round gives up on it.
 
 
 class Rescored(Record):
@@ -185,9 +186,7 @@ class Rescored(Record):
     assessment: Assessment | None = None
     message: str = ""
     beside: Beside | None = None
-    has_drifted: bool = (
-        False  # The same evaluator gave the live model another score, so no earlier one counts.
-    )
+    has_drifted: bool = False  # The yardstick has changed, or may have, so no earlier score counts.
     usage: dict[str, Usage] | None = None
 
 

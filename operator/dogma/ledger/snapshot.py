@@ -26,6 +26,7 @@ class RoundInFlight(Record):
     is_control: bool = False
     specs: Digest | None = None
     confirmed: list[Digest] = []  # Its challenges after which the live model was scored again.
+    is_unstable: bool = False  # The last time, it still did not score as before.
     owner_missing_since: int = 0  # The entry that found its Cycle or Candidate missing.
 
 

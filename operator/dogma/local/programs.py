@@ -22,6 +22,8 @@ _BEFORE_AN_OUTPUT = re.compile(
     r">+|tee|-o|--?([\w-]*[-_])?(log|out|output|save|report)([-_]?(file|path|to))?"
 )
 _LOGS = (".log", ".out", ".err")
+_CODE = (".py", ".sh", ".bash", ".r", ".jl", ".js")
+_LONGEST_SCRIPT = 1 << 20
 _SLOW_IMPORTS = {
     "train": ["dogma_trainer.launch", "dogma_model.cpu.backend"],
     "challenge": ["dogma_evaluator.challenge", "dogma_model.cpu.backend"],
@@ -58,10 +60,7 @@ def identify(workload: Workload, stage: Stage, folder: Path) -> Program:
     if workload.command:
         files = digest_of(
             canonical(
-                {
-                    name: _digest(path, *_version(path))
-                    for name, path in _named_files(workload.command, folder).items()
-                }
+                {name: _digest_of(path) for name, path in _named_files(workload.command, folder).items()}
             )
         )
     else:
@@ -80,21 +79,40 @@ def _built_in_evaluator() -> str:
 
 
 def _named_files(command: list[str], folder: Path) -> dict[str, Path]:
-    """Those that it reads: also within `sh -c '…'`, `--config=FILE` and `python -m MODULE`, and what they import."""
-    words = [word for argument in command for word in re.findall(r""">+|[^\s=;&|'"()<>]+""", argument)]
-    written = {word for flag, word in pairwise(words) if _BEFORE_AN_OUTPUT.fullmatch(flag)}
-    names = [name for name in (*command, *words) if name not in written and not name.endswith(_LOGS)]
-    for flag, module in pairwise(words):
-        if flag == "-m" and all(part.isidentifier() for part in module.split(".")):
-            names += _files_of(module, folder, folder, is_package=True)
-    found = {}
-    for name in names:  # It grows by what each script imports.
+    """Those that it reads: what it names, and in turn what those run or import."""
+    names, found = _read_by(command, folder), {}
+    for name in names:  # It grows meanwhile.
         # os.access comes first, since it answers False where pathlib raises, as for a script given inline.
         if name not in found and os.access(path := folder / name, os.R_OK) and path.is_file():
             found[name] = path
+            names += _read_by(_shell_lines(path, *_version(path)), folder)
             for module in _imports(path, *_version(path)) if name.endswith(".py") else ():
                 names += [*_files_of(module, path.parent, folder), *_files_of(module, folder, folder)]
     return found
+
+
+def _read_by(command: list[str], folder: Path) -> list[str]:
+    """Also within `sh -c '…'`, `--config=FILE` and `python -m MODULE`."""
+    words = [word for argument in command for word in re.findall(r""">+|[^\s=;&|'"()<>]+""", argument)]
+    written = {word for flag, word in pairwise(words) if _BEFORE_AN_OUTPUT.fullmatch(flag)}
+    written |= {word for word in words if word.endswith(_LOGS) and not os.access(folder / word, os.X_OK)}
+    names = [name for name in (*command, *words) if name not in written]
+    for flag, module in pairwise(words):
+        if flag == "-m" and all(part.isidentifier() for part in module.split(".")):
+            names += _files_of(module, folder, folder, is_package=True)
+    return names
+
+
+@lru_cache(1024)
+def _shell_lines(path: Path, *version: int) -> list[str]:
+    with path.open(errors="replace") as file:
+        text = file.read(_LONGEST_SCRIPT)
+    is_script = path.suffix in (".sh", ".bash") or re.match(r"#!.*\b(ba|da|z)?sh\b", text)
+    return (
+        [line for line in text.splitlines() if "\0" not in line and not line.startswith("#")]
+        if is_script
+        else []
+    )
 
 
 def _files_of(module: str, root: Path, folder: Path, *, is_package: bool = False) -> list[str]:
@@ -114,6 +132,12 @@ def _imports(script: Path, *version: int) -> set[str]:
     origins = [(node.module or "", node.names) for node in nodes if isinstance(node, ast.ImportFrom)]
     within = {f"{module}.{alias.name}".lstrip(".") for module, aliases in origins for alias in aliases}
     return plain | within | {module for module, _ in origins if module}
+
+
+def _digest_of(path: Path) -> str:
+    """Any file but code is read once in a run. The workload may write it, which must not replace round after round."""
+    is_code = path.suffix.lower() in _CODE or os.access(path, os.X_OK)
+    return _digest(path, *_version(path)) if is_code else _digest(path)
 
 
 def _version(path: Path) -> tuple[int, ...]:

@@ -1,6 +1,5 @@
 """Archive: keeps the scores of the live model and the elites comparable. J is never compared across policies."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,9 +9,8 @@ from dogma.loop import challenge, judge
 from dogma.loop.step import DONE, Append, Situation, Step, Wait, WorkloadFailed
 from dogma.rules.archive import ScoredModel
 
-_ROUNDING = 1e-6
-# An evaluator that never agrees with itself must not keep a round from its verdict.
-_MOST_CONFIRMATIONS = 2
+_HARMLESS_SHARE = 0.1
+_MOST_RESTARTS = 2  # An evaluator that never agrees with itself must not keep a round from its verdict.
 
 
 def rescore(
@@ -36,22 +34,31 @@ def rescore(
     return replace(waits[0], jobs=tuple(task for wait in waits for task in wait.jobs)) if waits else DONE
 
 
-def confirm_yardstick(now: Situation, claimed: RoundInFlight, challenger: Evidence) -> Step:
+def confirm_yardstick(now: Situation, claimed: RoundInFlight, challenger: Assessment) -> Step:
     """Scores the live model again after a challenge, wherever the policy does not pin all that a score depends on.
 
     If it scores as it did before that challenge, both were measured alike. If not, every score is taken anew.
     """
-    live, job = now.state.live_model, challenger.challenge.job
-    if (
-        not (now.state.is_open and live)
-        or job in claimed.confirmed
-        or len(claimed.confirmed) >= _MOST_CONFIRMATIONS
-    ):
+    live, job = now.state.live_model, challenger.evidence.challenge.job
+    if not (now.state.is_open and live) or job in claimed.confirmed:
         return DONE
     step = _score(now, live, job)
-    if isinstance(step, Append) and isinstance(step.event, Rescored):
-        return Append(step.event.replace(beside=Beside(candidate=claimed.candidate, job=job)))
-    return step
+    if not (isinstance(step, Append) and isinstance(rescored := step.event, Rescored)):
+        return step
+    beside = Beside(candidate=claimed.candidate, job=job)
+    if rescored.assessment is None or _agrees(live.objective, rescored.assessment.objective, challenger):
+        return Append(rescored.replace(beside=beside, has_drifted=False))
+    if len(claimed.confirmed) >= _MOST_RESTARTS:
+        return Append(rescored.replace(beside=beside.replace(is_unstable=True), has_drifted=False))
+    return Append(rescored.replace(beside=beside, has_drifted=True))
+
+
+def _agrees(before: float | None, after: float | None, challenger: Assessment) -> bool:
+    """Few evaluators repeat themselves to the last digit. What matters is that it could not explain the verdict."""
+    if before is None or after is None or challenger.objective is None:
+        return before == after
+    lead = challenger.interval.high if challenger.interval else challenger.objective - before
+    return abs(after - before) <= _HARMLESS_SHARE * abs(lead)
 
 
 def _score(now: Situation, model: ScoredModel, occasion: int | str) -> Append | Wait:
@@ -59,10 +66,9 @@ def _score(now: Situation, model: ScoredModel, occasion: int | str) -> Append | 
     match challenge.evidence(now, now.view.proposal(before.proposal), before.evidence.training, occasion):
         case Evidence() as evidence:
             after = judge.assess(now.view, before.proposal, evidence, as_challenger=False)
-            is_repeat = now.state.is_current(model) and before.policy == after.policy
-            return Append(
-                Rescored(candidate=name, assessment=after, has_drifted=is_repeat and _differ(before, after))
-            )
+            # A challenge is vouched for only by a score of the live model before it, and another after it.
+            restarts = now.state.is_open and model is now.state.live_model
+            return Append(Rescored(candidate=name, assessment=after, has_drifted=restarts))
         case WorkloadFailed(_, reason, message):
             return Append(Rescored(candidate=name, message=f"{reason}: {message}"))
         case Wait(reason, message, jobs, stalled):
@@ -71,13 +77,6 @@ def _score(now: Situation, model: ScoredModel, occasion: int | str) -> Append | 
             )
         case step:
             return step
-
-
-def _differ(before: Assessment, after: Assessment) -> bool:
-    then, today = ({"": each.objective or 0} | each.metrics for each in (before, after))
-    return then.keys() != today.keys() or not all(
-        math.isclose(then[n], today[n], rel_tol=_ROUNDING) for n in then
-    )
 
 
 def has_no_score(now: Situation, model: ScoredModel) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dogma.ledger.ancestry import descends_from
-from dogma.ledger.effects import is_comparable
+from dogma.ledger.effects import is_comparable, round_of
 from dogma.ledger.events import Assessment, Evidence, Judged
 from dogma.ledger.view import LedgerView
 from dogma.rules import gates, noise, objective, promotion
@@ -28,6 +28,7 @@ def verdict(
         has_withdrawn_ancestor=descends_from(view, proposal, state.withdrawn),
         has_live_model=state.live is not None,
         has_unscored_incumbent=bool(state.live or state.expects_incumbent) and _live_score(view) is None,
+        is_unstable=round_of(state, proposal.candidate).is_unstable,
         is_pinned=state.pinned,
         needs_approval=state.approval == "Manual",
         is_approved=approved,

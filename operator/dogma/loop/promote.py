@@ -27,7 +27,9 @@ def conclude(now: Situation, claimed: RoundInFlight, evidence: Evidence) -> Step
     # A yardstick that has become harsher shows only as rejections, so those are checked now and then too.
     rejections = now.state.counts(claimed.cycle or "").rejections_in_a_row + 1
     is_doubted = verdict.phase != "Rejected" or rejections % _CHECKED_REJECTION == 0
-    return (archive.confirm_yardstick(now, claimed, evidence) if is_doubted else DONE) or Append(verdict)
+    return (archive.confirm_yardstick(now, claimed, verdict.assessment) if is_doubted else DONE) or Append(
+        verdict
+    )
 
 
 def reviews(now: Situation) -> Iterator[tuple[str, Callable[[], Step]]]:

@@ -36,12 +36,18 @@ def training(now: Situation, claimed: RoundInFlight) -> Training | Append | Wait
         message = f"Its {changed} changed before it was trained. {sequel}."
         closed = Closed(candidate=task.subject, phase="Failed", reason="Cancelled", message=message)
         return Append(closed.replace(is_replaced=claimed.cycle is not None))
+    if trainer.is_concealed and isinstance(now.seen.get(task.id), Waiting):
+        message = (
+            "The ledger keeps no values of `env`, so it can start only from a usable spec with the same ones."
+        )
+        return Wait("TrainerUnknown", message, outputs.jobs, stalled=True)
     return outputs
 
 
 def current_owner(owner: Applied[Any] | Unusable | None, version: str) -> Applied[Any] | None:
     """A writer whose view of the Cycle is older than a claim's must leave the work as it is."""
-    return owner if isinstance(owner, Applied) and owner.version >= version else None
+    # A laptop's specs have no version, and are always the newest.
+    return owner if isinstance(owner, Applied) and (not owner.version or owner.version >= version) else None
 
 
 def trainer_of(owner: Applied[Any] | None, proposal: Proposal) -> Workload:

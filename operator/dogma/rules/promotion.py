@@ -17,6 +17,7 @@ class Circumstances:
     has_withdrawn_ancestor: bool
     has_live_model: bool
     has_unscored_incumbent: bool  # A model serves, but nothing could be compared with it.
+    is_unstable: bool  # The evaluator kept scoring the live model differently.
     is_pinned: bool
     needs_approval: bool
     is_approved: bool
@@ -48,6 +49,11 @@ def verdict(gates: list[Gate], given: Circumstances) -> Verdict:
     uncompared = "the incumbent is contaminated or has no score, so nothing was compared"
     for holds, reason, doubt in (
         (given.has_unscored_incumbent, "IncumbentNotComparable", f", but {uncompared}"),
+        (
+            given.is_unstable,
+            "EvaluatorUnstable",
+            ", but the evaluator scores the live model differently each time",
+        ),
         (given.is_import, "Unaudited", ", but its ancestry is unknown"),
         (
             given.has_withdrawn_ancestor,

@@ -151,6 +151,13 @@ class _Verifier:
             if model := view.state.live_model:
                 observe.read(view.store, view.pointer, model.checkpoint)
         with self.noting(""):
+            newest = next(live.records(view.ledger.entries), None)
+            behind = (
+                "The newest live record is missing, so consumers serve an older model. `dogma run` writes it."
+            )
+            _require(
+                not view.state.live or (newest is not None and newest.revision >= view.state.revision), behind
+            )
             for record in live.stored(view.ledger.entries):
                 # One that is past the end has been reported, or was written while this ran.
                 due = (

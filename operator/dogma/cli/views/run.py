@@ -111,9 +111,9 @@ def _describe(decision: Decision, event: Event) -> list[RenderableType]:
             return [_outcome(event, f"{event.reason}: {said}")]
         case Rescored(assessment=None):
             return [text(f"{event.candidate} could not be scored again. {event.message}", "yellow")]
-        case Rescored(has_drifted=False, beside=Beside()):
+        case Rescored(has_drifted=False, beside=Beside(is_unstable=False)):
             return [text(f"  {event.candidate} was scored again beside it, and scores as before.", "dim")]
-        case Rescored(has_drifted=True):
+        case Rescored(has_drifted=True, beside=Beside()):
             drift = (
                 "no longer scores as it did, so the evaluator has changed. Every model is challenged again."
             )
