@@ -1,9 +1,7 @@
 """The real engine, with all gates but the probes, which a model of this size cannot pass."""
 
-import math
 import shutil
 import sys
-from fractions import Fraction
 
 from benchmarks.search.setting import BATCHES, ROUND_STEPS, STEP_BYTES, Bench, Cost, Outcome, Scalars
 from dogma.client import Pointer
@@ -56,17 +54,19 @@ def loop(bench: Bench, start: Scalars, seed: int, *, share: int) -> Outcome:
 
 
 def spend(world: World, rounds: int, amount: str) -> None:
-    """Runs a Cycle, and takes a round off it for each round's worth of `budget[amount]` that its trials use."""
+    """Runs a Cycle until its rounds and trials have used `rounds` times `budget[amount]`. The last takes what is left."""
+    each, is_cut = world.cycle["budget"][amount], False
 
-    def worth(job: Job) -> Fraction:
-        return Fraction(job.request["budget"][amount], world.cycle["budget"][amount])
+    def left() -> int:
+        return int(rounds * each - sum(job.request["budget"][amount] for job in started(world, "train")))
 
     while world.reconcile() and (running := world.runner.running):
+        if world.state.in_flight and left() < 2 * each and not is_cut:
+            world.cycle["rounds"] = world.state.counts("evolve").round + (left() > 0)
+            world.cycle["budget"][amount], is_cut = left() or each, True
         world.finish(running[0])
-        trials = [job for job in started(world, "train") if "-trial-" in job.request["candidate"]]
-        world.cycle["rounds"] = rounds - math.ceil(sum(map(worth, trials)))
-    if (spent := sum(map(worth, started(world, "train")))) > rounds:
-        raise RuntimeError(f"The loop spent {float(spent)} rounds' worth, not {rounds}.")
+    if left():
+        raise RuntimeError(f"The loop ended with {left()} {amount} left, not 0.")
 
 
 def started(world: World, stage: str) -> list[Job]:

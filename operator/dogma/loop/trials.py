@@ -68,7 +68,7 @@ def choose(
             return Outcome(None, f"Its trials could not be run. {last.fault}", [], memory)
         draft, baseline = claim.draft, last.baseline
     if baseline is None:
-        memory = Memory(spent=memory.spent) if is_new_lineage else memory
+        memory = moves.first_memory(spec, draft.hyperparameters, memory.spent) if is_new_lineage else memory
         memory = memory.replace(from_scratch=draft.parent is None, trials=[])
     allowed = moves.allowance(counts.round - counts.replaced + owed, budget.share)
     if wave := moves.next_moves(memory, draft.hyperparameters, spec.bounds, allowed, spec.parallelism):

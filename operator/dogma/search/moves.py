@@ -12,10 +12,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from dogma.api.cycle import Bounds
+from dogma.api.cycle import Bounds, CycleSpec
 from dogma.api.rounds import Mutation, Trial
 from dogma.ledger.memory import Habit, Memory
 from dogma.search.mutation import scaled
+from dogma_protocol import builtin
 from dogma_protocol.records import Json
 
 TRIAL_SHARE = Fraction(1, 8)  # Of a round's budget, for one trial of the built-in trainer.
@@ -31,10 +32,18 @@ _RATE_FALLING = 0.5
 
 # A move wins if it gains this share of what the training gained anyway.
 _MARGIN = 0.1
+# A young model gains so much anyway that a regulariser's whole effect is a small share of it.
+_OTHER_SCALARS_MARGIN = 0.03
 # A lower rate sheds noise once and then learns less for ever, and a short trial sees only the first.
 _RATE_FALLING_MARGIN = 0.25
 # The older the model, the less a short trial says about the long run.
 _REVISIT_MARGIN = 0.5
+
+
+def first_memory(spec: CycleSpec, values: Json, spent: int) -> Memory:
+    """For a lineage that has no model yet. The built-in trainer is known to bear its default rate from the start."""
+    is_safe = spec.trainer.is_built_in and values["learningRate"] <= builtin.Hyperparameters().learning_rate
+    return Memory(spent=spent, habits={"learningRate": Habit(due=1)} if is_safe else {})
 
 
 def allowance(rounds: int, trial_share: Fraction = TRIAL_SHARE) -> int:
@@ -136,7 +145,9 @@ class _Visit:
         if self.habit.visits:
             # An old model's progress in one trial is mostly noise, and may happen to be nothing.
             return _REVISIT_MARGIN * max(progress, abs(self.memory.early_progress) * self._shrinkage)
-        return progress * (_RATE_FALLING_MARGIN if self.is_rate and not self.rises else _MARGIN)
+        if not self.is_rate:
+            return progress * _OTHER_SCALARS_MARGIN
+        return progress * (_MARGIN if self.rises else _RATE_FALLING_MARGIN)
 
     @property
     def _shrinkage(self) -> float:
@@ -170,7 +181,7 @@ def _visits(memory: Memory, values: Json, bounds: Mapping[str, Bounds]) -> list[
         is_low = name in never_zero and value * value < limits.min * limits.max
         if _is_root(memory):
             # Too high a rate does lasting harm in the very first steps. Any other mistake can be put right later.
-            is_due, rises = name == rate and not is_low, False
+            is_due, rises = name == rate and not is_low and not habit.due, False
         else:
             is_due, rises = habit.due <= memory.rounds, is_low if habit.rises is None else habit.rises
         if is_due:
