@@ -2,7 +2,7 @@
 
     python -m benchmarks.search --data FOLDER
 
-FOLDER holds `genomes/` and `text/`. Every search uses the built-in trainer, counts the FLOPs that it
+FOLDER holds `genomes/` and `text/`. Every search uses the same trainer, counts the FLOPs that it
 reports, chooses by the same J, and has its one chosen model scored on the sealed split.
 """
 
@@ -16,7 +16,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.search import optuna_tpe, plain, ray_tune, targets
+from benchmarks.search import digits, optuna_tpe, plain, ray_tune, targets
 from benchmarks.search.cache import Cache
 from benchmarks.search.setting import STARTS, Bench, Outcome, Scalars, Size, prepare
 
@@ -48,6 +48,7 @@ PARTS: dict[str, dict[str, Search]] = {
     "tpe": {f"Optuna's TPE, trials up to {n}": partial(optuna_tpe.tpe, share=s) for n, s in SHARES.items()},
     "loop": {targets.HALF_LOOP: partial(_loop, share=2), targets.LOOP: partial(_loop, share=1)},
 }
+OURS_ALONE = ("rounds", "grid")
 
 
 def timed(search: Search, bench: Bench, start: Scalars, seed: int) -> Outcome:
@@ -73,7 +74,9 @@ def print_row(label: str, start: str, runs: list[Outcome]) -> float:
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--data", type=Path, required=True)
+    task = parser.add_mutually_exclusive_group(required=True)
+    task.add_argument("--data", type=Path)
+    task.add_argument("--digits", action="store_true", help="Another task, with scikit-learn's trainer.")
     parser.add_argument("--only", choices=PARTS, nargs="+", default=list(PARTS))
     parser.add_argument("--starts", choices=STARTS, nargs="+", default=list(STARTS))
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
@@ -88,14 +91,13 @@ def main() -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     size, bits = Size(width=options.width, rounds=Size().rounds * options.times), {}
     with tempfile.TemporaryDirectory() as scratch:
-        bench = prepare(options.data, Path(scratch), size)
+        folder = Path(scratch)
+        bench = digits.prepare(folder, size) if options.digits else prepare(options.data, folder, size)
         cache = Cache(options.cache or bench.scratch(), bench)
-        print(
-            "| search | start | sealed bits per byte | by seed | training FLOPs | evaluation FLOPs | seconds |"
-        )
+        print("| search | start | sealed bits | by seed | training FLOPs | evaluation FLOPs | seconds |")
         print("|---|---|--:|---|--:|--:|--:|")
-        for part in options.only:
-            starts = GRID if part == "grid" else {name: STARTS[name] for name in options.starts}
+        for part in [part for part in options.only if not (options.digits and part in OURS_ALONE)]:
+            starts = GRID if part == "grid" else {name: bench.starts[name] for name in options.starts}
             for label, search in PARTS[part].items():
                 for name, start in starts.items():
                     runs = []
@@ -103,7 +105,7 @@ def main() -> None:
                         measure = partial(timed, search, bench, start, seed)
                         runs.append(measure() if part == "loop" else cache.get(measure, label, start, seed))
                     bits[label, name] = print_row(label, name, runs)
-    verdicts = list(targets.judge(bits))
+    verdicts = list((targets.judge_digits if options.digits else targets.judge)(bits))
     for target, figure, limit in verdicts:
         print(f"{'met' if figure <= limit else 'MISSED'}: {target}: {figure:.4f}, at most {limit:.4f}")
     sys.exit(any(figure > limit for _, figure, limit in verdicts))

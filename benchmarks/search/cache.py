@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.search.setting import STARTS, Bench, Outcome
+from benchmarks.search.setting import Bench, Outcome
 from dogma_protocol.records import canonical, digest_of, hex_of
 from dogma_protocol.workload import code_revision
 
@@ -14,7 +14,7 @@ class Cache:
     def __init__(self, folder: Path, bench: Bench) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         # A few steps stand for the corpus, the model, the scoring and the libraries: a change there shows here.
-        sample = bench.perplexity(bench.train(STARTS["good"], _SAMPLE_STEPS, seed=0), "validation")
+        sample = bench.perplexity(bench.train(bench.starts["good"], _SAMPLE_STEPS, seed=0), "validation")
         self._folder = folder
         self._setting = [code_revision("dogma_trainer"), sample, bench.size.to_json()]
 

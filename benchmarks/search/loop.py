@@ -1,13 +1,12 @@
-"""The real engine, with all gates but the probes, which a model of this size cannot pass."""
+"""The real engine, with all gates but the probes."""
 
 import shutil
 import sys
 
-from benchmarks.search.setting import BATCHES, ROUND_STEPS, STEP_BYTES, Bench, Cost, Outcome, Scalars
+from benchmarks.search.setting import Bench, Cost, Outcome, Scalars
 from dogma.client import Pointer
 from dogma.ledger import history
 from dogma_protocol import jobs
-from dogma_protocol.contract import RECURSIVE_V2
 from dogma_protocol.jobs import Job
 from dogma_protocol.messages import TrainResult
 from dogma_protocol.store import open_store
@@ -19,15 +18,11 @@ def loop(bench: Bench, start: Scalars, seed: int, *, share: int) -> Outcome:
     """With 1/`share` of the budget."""
     store = shutil.copytree(bench.folder / "store", bench.scratch(), dirs_exist_ok=True)
     world, rounds = RealWorld(open_store(str(store)), "search:1"), bench.size.rounds // share
-    world.pointer["contract"] = {"name": "no-probes", "extends": RECURSIVE_V2.name, "probes": []}
-    world.cycle.update(
-        architecture=bench.size.architecture,
-        hyperparameters=start,
-        budget=BATCHES | {"bytes": ROUND_STEPS * STEP_BYTES},
-        seed=seed,
-        rounds=rounds,
-    )
-    spend(world, rounds, "bytes")
+    pointer, cycle = bench.specs(start)
+    world.pointer |= pointer
+    world.cycle.update(cycle, seed=seed, rounds=rounds)
+    world.stages |= bench.stages
+    spend(world, rounds, bench.amount)
     outputs = bench.scratch()
     Pointer("dna", world.store).pull(outputs / "checkpoint")
     cost = Cost(
@@ -36,7 +31,9 @@ def loop(bench: Bench, start: Scalars, seed: int, *, share: int) -> Outcome:
             for job in started(world, "train")
         ),
         evaluation=sum(
-            bench.scoring_flops(outputs, "validation", *["test"] * ("heldout" in job.inputs))
+            bench.scoring_flops(
+                outputs, "validation", *["test"] * bool({"heldout", "heldout/test"} & job.inputs.keys())
+            )
             for job in started(world, "challenge")
         ),
     )

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from benchmarks.search.plain import LOGARITHMIC
 from benchmarks.search.setting import Account, Bench, Outcome, Scalars
-from dogma_protocol.builtin import MUTATION_BOUNDS
 
 
 def tpe(bench: Bench, start: Scalars, seed: int, *, share: int) -> Outcome:
@@ -15,7 +13,7 @@ def tpe(bench: Bench, start: Scalars, seed: int, *, share: int) -> Outcome:
     account, scores = Account(bench), dict[Path, float]()
 
     def objective(trial: optuna.Trial) -> float:
-        scalars = {n: trial.suggest_float(n, *b, log=n in LOGARITHMIC) for n, b in MUTATION_BOUNDS.items()}
+        scalars = {n: trial.suggest_float(n, *b, log=n in bench.logarithmic) for n, b in bench.bounds.items()}
         outputs = None
         for number in range(min(bench.size.rounds // share, account.rounds_left)):
             outputs = account.train_round(scalars, number, seed, outputs)

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.search.plain import LOGARITHMIC, POPULATION, population
+from benchmarks.search.plain import POPULATION, population
 from benchmarks.search.setting import Account, Bench, Outcome, Scalars
-from dogma_protocol.builtin import MUTATION_BOUNDS
 
 
 def pbt(bench: Bench, start: Scalars, seed: int) -> Outcome:
@@ -20,20 +19,20 @@ def pbt(bench: Bench, start: Scalars, seed: int) -> Outcome:
     scheduler = tune.schedulers.PopulationBasedTraining(
         time_attr="training_iteration",
         perturbation_interval=1,
-        hyperparam_mutations=_space(tune),
+        hyperparam_mutations=_space(bench, tune),
         custom_explore_fn=lambda scalars: {
-            n: float(np.clip(v, *MUTATION_BOUNDS[n])) for n, v in scalars.items()
+            n: float(np.clip(v, *bench.bounds[n])) for n, v in scalars.items()
         },
         synch=True,
     )
-    return _tune(bench, scheduler, population(start, seed), bench.size.rounds // POPULATION, seed)
+    return _tune(bench, scheduler, population(bench, start, seed), bench.size.rounds // POPULATION, seed)
 
 
 def asha(bench: Bench, start: Scalars, seed: int, *, share: int) -> Outcome:
     """The defaults. A trial that is never stopped takes 1/`share` of the budget."""
     longest = bench.size.rounds // share
     scheduler = _started_tune().schedulers.ASHAScheduler(max_t=longest)
-    return _tune(bench, scheduler, population(start, seed, bench.size.rounds), longest, seed)
+    return _tune(bench, scheduler, population(bench, start, seed, bench.size.rounds), longest, seed)
 
 
 def _tune(bench: Bench, scheduler: Any, points: list[Scalars], longest: int, seed: int) -> Outcome:
@@ -76,7 +75,7 @@ def _tune(bench: Bench, scheduler: Any, points: list[Scalars], longest: int, see
     np.random.seed(seed)
     tuner = tune.Tuner(
         Member,
-        param_space=_space(tune),
+        param_space=_space(bench, tune),
         tune_config=tune.TuneConfig(
             metric="J",
             mode="min",
@@ -94,9 +93,9 @@ def _tune(bench: Bench, scheduler: Any, points: list[Scalars], longest: int, see
     return account.close(Path(results.get_best_result().metrics["outputs"]))
 
 
-def _space(tune: Any) -> dict[str, Any]:
+def _space(bench: Bench, tune: Any) -> dict[str, Any]:
     return {
-        n: (tune.loguniform if n in LOGARITHMIC else tune.uniform)(*b) for n, b in MUTATION_BOUNDS.items()
+        n: (tune.loguniform if n in bench.logarithmic else tune.uniform)(*b) for n, b in bench.bounds.items()
     }
 
 

@@ -4,9 +4,11 @@ import json
 import math
 import random
 import tempfile
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from Bio import SeqIO
 from xopen import xopen
@@ -20,7 +22,7 @@ from dogma_protocol import trees
 from dogma_protocol.builtin import MUTATION_BOUNDS, Hyperparameters
 from dogma_protocol.contract import RECURSIVE_V2
 from dogma_protocol.messages import Source, TrainRequest
-from dogma_protocol.records import Record
+from dogma_protocol.records import Json, Record
 from dogma_protocol.store import open_store
 from dogma_protocol.workload import Folders
 from dogma_trainer.team import Team
@@ -55,7 +57,7 @@ class Cost(Record):
 
 
 class Outcome(Record):
-    bits: float  # Per byte of the sealed split.
+    bits: float  # Per byte, or image, of the sealed split.
     cost: Cost
     seconds: float = 0
 
@@ -67,6 +69,27 @@ class Bench:
     folder: Path
     sources: list[Source]
     size: Size
+
+    starts: ClassVar = STARTS
+    bounds: ClassVar = MUTATION_BOUNDS
+    logarithmic: ClassVar[tuple[str, ...]] = ("learningRate", "curriculumTemperature")
+    amount: ClassVar = "bytes"  # What a budget counts.
+    stages: ClassVar[dict[str, Callable[[Folders], None]]] = {}  # In place of the built-in workloads.
+
+    def budget(self, steps: int) -> Json:
+        return BATCHES | {"bytes": steps * STEP_BYTES}
+
+    def fit(self, folders: Folders) -> None:
+        with redirect_stdout(None):
+            train(folders, Team.alone())
+
+    def specs(self, start: Scalars) -> tuple[Json, Json]:
+        """For the LivePointer and the Cycle. No model this small passes the probes."""
+        return {"contract": {"name": "no-probes", "extends": RECURSIVE_V2.name, "probes": []}}, {
+            "architecture": self.size.architecture,
+            "hyperparameters": start,
+            "budget": self.budget(ROUND_STEPS),
+        }
 
     def scratch(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.folder))
@@ -86,12 +109,11 @@ class Bench:
             seed=seed,
             architecture=self.size.architecture,
             hyperparameters=scalars,
-            budget=BATCHES | {"bytes": steps * STEP_BYTES},
+            budget=self.budget(steps),
             sources=self.sources,
         )
         (inputs / "request.json").write_bytes(request.to_bytes())
-        with redirect_stdout(None):
-            train(Folders(inputs, outputs), Team.alone())
+        self.fit(Folders(inputs, outputs))
         return outputs
 
     def perplexity(self, outputs: Path, split: str) -> float:
@@ -153,7 +175,7 @@ class Account:
 
 def prepare(data: Path, folder: Path, size: Size) -> Bench:
     """Three bacteria and a textbook, with equal weight on DNA and on text."""
-    sources, store = [], open_store(str(folder / "store"))
+    sources = []
 
     def add(name: str, kind: str, split: str, content: str, weight: int) -> None:
         path = folder / f"{name}-{split}.{'fa' if kind == 'dna' else 'jsonl'}"
@@ -174,10 +196,13 @@ def prepare(data: Path, folder: Path, size: Size) -> Bench:
             content += paragraphs.pop()
         add("openstax", "text", split, content, len(GENOMES))
     (folder / "corpus.yaml").write_text(json.dumps({"name": "search", "version": "1", "sources": sources}))
+    return Bench(folder, built(folder), size)
+
+
+def built(folder: Path) -> list[Source]:
+    """Builds the folder's corpus.yaml, lays its splits out beside it, and returns what is trained on."""
+    store = open_store(str(folder / "store"))
     corpus = build(folder / "corpus.yaml", store).corpus
     for tree, place in ((corpus.train, "data"), (corpus.held_out, "."), (str(corpus.sealed), "sealed")):
         trees.fetch(store, tree, folder / place)
-    drawn = [
-        Source(name=s.name, provenance=s.provenance, weight=s.weight) for s in corpus.sources_in("train")
-    ]
-    return Bench(folder, drawn, size)
+    return [Source(name=s.name, provenance=s.provenance, weight=s.weight) for s in corpus.sources_in("train")]

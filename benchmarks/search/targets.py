@@ -19,3 +19,9 @@ def judge(bits: Mapping[tuple[str, str], float]) -> Iterator[tuple[str, float, f
             yield f"{start}: the loop against the grid's best", value, min(grid) + _GRID_TOLERANCE
         elif search not in (ONE_RUN, IN_ROUNDS, LOOP, HALF_LOOP) and (HALF_LOOP, start) in bits:
             yield f"{start}: half the compute against {search}", bits[HALF_LOOP, start], value
+
+
+def judge_digits(bits: Mapping[tuple[str, str], float]) -> Iterator[tuple[str, float, float]]:
+    for (search, start), value in bits.items():
+        if search not in (ONE_RUN, LOOP, HALF_LOOP) and (LOOP, start) in bits:
+            yield f"{start}: equal compute against {search}", bits[LOOP, start], value

@@ -27,7 +27,7 @@ _STAGES = {"audit": _audit, "train": lambda folders: train(folders, Team.alone()
 class RealWorld(World):
     def __init__(self, store, corpus):
         super().__init__()
-        self.store = store
+        self.store, self.stages = store, dict(_STAGES)
         self.pointer["heldOut"] = self.cycle["data"] = corpus
         self.restart()
 
@@ -36,6 +36,6 @@ class RealWorld(World):
             folders = Folders(Path(scratch, "in"), Path(scratch, "out"))
             folders.outputs.mkdir()
             transfer.fetch(self.store, task.job, folders.inputs)
-            _STAGES[task.job.stage](folders)
+            self.stages[task.job.stage](folders)
             transfer.publish(self.store, task.job, folders.outputs, "1", 0)
         self.runner.endings[task.id] = Exited()
