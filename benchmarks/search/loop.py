@@ -30,12 +30,7 @@ def loop(bench: Bench, start: Scalars, seed: int, *, share: int) -> Outcome:
             world.view.result(jobs.find_manifest(world.store, job.id).result, TrainResult).flops
             for job in started(world, "train")
         ),
-        evaluation=sum(
-            bench.scoring_flops(
-                outputs, "validation", *["test"] * bool({"heldout", "heldout/test"} & job.inputs.keys())
-            )
-            for job in started(world, "challenge")
-        ),
+        evaluation=sum(bench.scoring_flops(outputs, *_splits(job)) for job in started(world, "challenge")),
     )
     promoted, live = world.phases().count("Promoted"), world.proposal(world.live)
     print(
@@ -51,7 +46,7 @@ def loop(bench: Bench, start: Scalars, seed: int, *, share: int) -> Outcome:
 
 
 def spend(world: World, rounds: int, amount: str) -> None:
-    """Runs a Cycle until its rounds and trials have used `rounds` times `budget[amount]`. The last takes what is left."""
+    """Runs until rounds and trials have used `rounds` times `budget[amount]`. The last round takes what is left."""
     each, is_cut = world.cycle["budget"][amount], False
 
     def left() -> int:
@@ -68,3 +63,9 @@ def spend(world: World, rounds: int, amount: str) -> None:
 
 def started(world: World, stage: str) -> list[Job]:
     return [task.job for task in world.runner.started if task.job.stage == stage]
+
+
+def _splits(challenge: Job) -> list[str]:
+    return [
+        split for split in ("validation", "test") if {"heldout", f"heldout/{split}"} & challenge.inputs.keys()
+    ]

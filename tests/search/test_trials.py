@@ -127,6 +127,11 @@ def test_a_rate_at_which_the_control_diverges_is_left_before_the_first_round(wor
     assert first.hyperparameters["learningRate"] == first.mutation.value < 0.01
 
 
+def test_the_default_rate_needs_no_trial_from_scratch(world):
+    world.run(8, hyperparameters={})
+    assert min(job.request["round"] for job in world.trials) == 2
+
+
 def test_an_edit_gives_up_the_trials_that_it_outdates(world):
     world.cycle["rounds"] = 8
     world.run_until("evolve-2-trial-1")
@@ -172,8 +177,9 @@ def test_another_trainer_gets_trials_by_naming_a_trial_budget(world):
     assert world.proposal("evolve-4").mutation.factor == 16
 
 
-def test_an_empty_trial_budget_turns_trials_off(world):
-    world.run(8, trialBudget={})
+@pytest.mark.parametrize("settings", [{"trialBudget": {}}, {"control": True}])
+def test_an_empty_trial_budget_or_a_control_gives_every_round_a_mutation_and_no_trials(world, settings):
+    world.run(8, **settings)
     assert (world.trials, world.proposal("evolve-8").mutation.kind) == ([], "scalar")
 
 
@@ -183,7 +189,7 @@ def test_a_trial_budget_without_validation_data_stalls_with_the_remedy(world):
 
 
 def test_a_winner_gets_its_control_sibling(world):
-    world.run(8, control=True)
+    world.run(8, control=True, trialBudget={"bytes": 125_000})
     assert world.proposal("evolve-2-control").hyperparameters["learningRate"] == 0.0003
     assert world.status("evolve-2-control").trials == []
 

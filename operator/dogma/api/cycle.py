@@ -62,7 +62,7 @@ class CycleSpec(Recipe):
     trial_budget: PassedThrough | None = Field(
         None,
         description="What a trial changes of `budget`; {} for no trials. "
-        "Default: an eighth of the bytes for the built-in trainer, and no trials for another.",
+        "Default: an eighth of the bytes for the built-in trainer, and none for another or with `control`.",
     )
     control: bool = Field(False, description="Also trains an unmutated sibling of each scalar mutation.")
     parallelism: int = Field(

@@ -34,7 +34,8 @@ class TrialBudget:
 
 def of(spec: CycleSpec) -> TrialBudget | None:
     """None if the Cycle runs no trials."""
-    if spec.trial_budget == {} or not spec.bounds:
+    # `control` asks for a mutation in every round, and measures it at full length.
+    if spec.trial_budget == {} or not spec.bounds or (spec.control and spec.trial_budget is None):
         return None
     full = spec.completed("budget", spec.budget)
     short = spec.completed("budget", full | (spec.trial_budget or {}))

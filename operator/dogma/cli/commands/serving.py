@@ -39,7 +39,7 @@ def _number(name: str, default: float, help_text: str) -> Callable[[F], F]:
 @_number("--max-concurrent", Limits.concurrent, "Requests that run or wait.")
 @_number("--max-rate", float(Limits.rate), "Requests a second, from all clients.")
 @_number("--budget-seconds", 5.0, "A slower answer is a resource-cost failure.")
-@click.option("--observe/--no-observe", default=True, help="Store counts of failures, to steer proposals.")
+@click.option("--observe/--no-observe", default=True, help="Store counts of failures, for the report.")
 @click.option("--traces", type=click.Path(path_type=Path), help="Append each trace to this JSON Lines file.")
 @click.option("--trace-text", is_flag=True, help="Put prompts and outputs into that file.")
 @place_options
@@ -91,7 +91,7 @@ def serve(
 @place_options
 @output_option
 def observe(pointer: str, file: str, output: str) -> None:
-    """Diagnose traces of the live model, to steer the next proposal. Only counts are stored."""
+    """Diagnose traces of the live model, for the report. Only counts are stored."""
     from dogma.cli.views.terminal import notice, show, table, text
     from dogma.serving import trace_files
 
