@@ -424,7 +424,7 @@ spec:
               trialBudget:
                 type: object
                 description: 'What a trial changes of `budget`; {} for no trials. Default: an eighth of the bytes
-                  for the built-in trainer, and no trials for another.'
+                  for the built-in trainer, and none for another or with `control`.'
                 x-kubernetes-preserve-unknown-fields: true
               control:
                 default: false

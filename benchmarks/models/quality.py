@@ -20,13 +20,12 @@ from dogma_model.fastest import fastest_backend
 from dogma_protocol.builtin import Architecture, Budget
 from dogma_trainer.batches import read_sequences
 from dogma_trainer.mixture import Part
-from dogma_trainer.optimizer import schedule
 
 SECONDS = 60
 SEEDS = (1, 2, 3)
 LSTM_WIDTHS, LSTM_RATES = (192, 320, 512), (0.003, 0.008, 0.02)
 _LSTM_EMBEDDING, _LSTM_SEQUENCES, _LSTM_LENGTH = 64, 32, 128
-_SCHEDULE_TICKS = 10_000
+_WARM_UP, _COOL_DOWN = 0.05, 0.5  # Shares of the LSTM's run, which knows its length.
 
 ARCHITECTURE = Architecture(width=128, layers=2)
 SEQUENCES, LENGTH = 16, 256
@@ -73,7 +72,7 @@ def train_lstm(corpus: Path, width: int, rate: float, seed: int) -> Result:
     parts, read, start = sources * (_LSTM_SEQUENCES // len(sources)), 0, time.perf_counter()
     while (progress := (time.perf_counter() - start) / SECONDS) < 1:
         batch_bt = torch.from_numpy(read_sequences(parts, _LSTM_LENGTH, seed, read)).long()
-        learner.step(batch_bt, rate * schedule(int(progress * _SCHEDULE_TICKS), _SCHEDULE_TICKS))
+        learner.step(batch_bt, rate * min(1, progress / _WARM_UP, (1 - progress) / _COOL_DOWN))
         read += len(parts)
 
     @torch.no_grad()

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from dogma.loop.runner import Failure
 from dogma.search import propose
 from tests.support.landscape import Landscape
 from tests.support.world import World, register, scores
@@ -107,3 +108,11 @@ def test_going_on_from_an_elite_that_could_win_escapes_a_trap(seed, monkeypatch)
     greedy.run(14)
     assert free.loss[free.state.live_model.checkpoint] < 4
     assert greedy.loss[greedy.state.live_model.checkpoint] >= 5
+
+
+def test_a_live_model_that_could_not_be_scored_again_stays_the_parent(world):
+    world.play(scores(6, failing=["self-critique"]), scores(5))
+    world.scores["evolve-2"] = Failure("Crashed", "It broke.")
+    world.pointer["contract"] = {"name": "strict", "extends": "dogma-recursive-v2", "minImprovement": 0.3}
+    world.play(scores(9))
+    assert parents(world) == [None, 1, 2]

@@ -22,17 +22,10 @@ _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
 # The rest come from a coarse search on DNA and English at width 96. Rates multiply the learning rate.
 _WEIGHT_DECAY = 0.05
-_WARM_UP = 0.05
-_COOL_DOWN = 0.5
 _MATRIX_RATE = 4
 _EMBEDDING_RATE = 4
 _HEAD_RATE = 128  # Over the width, since a logit sums that many changes.
 _VECTOR_RATE = 6
-
-
-def schedule(step: int, steps: int) -> float:
-    """The share of the learning rate in a run that knows its length, which the benchmarks give to peers."""
-    return min(1, (step + 1) / (_WARM_UP * steps), (steps - step) / (_COOL_DOWN * steps))
 
 
 def level_singular_values(matrix: Any) -> Any:

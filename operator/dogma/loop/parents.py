@@ -84,8 +84,10 @@ def _may_follow(now: Situation, elite: ScoredModel, live: ScoredModel) -> bool:
     """Whether a line through this elite would keep all that the live model has learnt, and could replace it."""
     view = now.view
     ours, theirs = view.last_assessment(elite), view.last_assessment(live)
-    if elite.candidate == live.candidate or not (
-        set(view.proposal(theirs.proposal).all_data) <= set(view.proposal(ours.proposal).all_data)
+    if (
+        elite.candidate == live.candidate
+        or live.objective is None
+        or not (set(view.proposal(theirs.proposal).all_data) <= set(view.proposal(ours.proposal).all_data))
     ):
         return False
     if (ours.against, ours.policy) != (live.candidate, theirs.policy) and best([live, elite]) is elite:
