@@ -15,7 +15,7 @@ from dogma_evaluator import scoring
 from dogma_evaluator.audit import Audit
 from dogma_evaluator.cases import run_cases
 from dogma_evaluator.genomic.suite import Material, run_suite
-from dogma_evaluator.genomic.views import Views
+from dogma_evaluator.genomic.views import ModelViews
 from dogma_evaluator.probes.suite import run_probes
 from dogma_model import checkpoint, hardware
 from dogma_model.backend import Bytes
@@ -90,7 +90,7 @@ def evaluate(
     probes, failures = run_probes(model, contract)
     readings: list[Reading] = []
     if contract.suite and material and sound:
-        readings, measured, weaknesses = run_suite(Views(backend), material, contract.suite)
+        readings, measured, weaknesses = run_suite(ModelViews(backend), material, contract.suite)
         metrics |= measured
         failures += weaknesses
     regressions = run_cases(backend, cases) if cases else []

@@ -23,7 +23,7 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
             yield from tensors_in(item)
 
 
-class Trace(TorchDispatchMode):
+class OperationTrace(TorchDispatchMode):
     """Dependence is tracked by storage, so it follows views and writes into a preallocated buffer."""
 
     def __init__(self, inputs: Any) -> None:
@@ -65,8 +65,8 @@ class Trace(TorchDispatchMode):
         return id(tensor.untyped_storage()) in self._dependent
 
 
-def trace(function: Callable[..., Any], *inputs: Any) -> Trace:
-    record = Trace(inputs)
+def trace(function: Callable[..., Any], *inputs: Any) -> OperationTrace:
+    record = OperationTrace(inputs)
     with record:
         function(*inputs)
     return record

@@ -11,7 +11,7 @@ from dogma_compare import blocks, training
 from dogma_compare.exam import Answers, Exam, UnscorableError
 from dogma_compare.markov import Markov
 from dogma_compare.networks import Network
-from dogma_compare.results import Comparison, Row
+from dogma_compare.results import Comparison, ModelResult
 from dogma_corpus.shards import Shard, open_shards
 from dogma_evaluator.genomic.estimates import Doubles
 from dogma_evaluator.genomic.tasks import BASELINES
@@ -24,7 +24,7 @@ from dogma_protocol.messages import Source
 from dogma_protocol.store import Store
 
 Announce = Callable[[str], Callable[[float], None]]  # Names a stage, and returns where its progress goes.
-Entry = tuple[Row, list[Answers]]
+Entry = tuple[ModelResult, list[Answers]]
 Trial = tuple[Hyperparameters, training.Trained]
 
 MARKOV_BYTES = 8_000_000  # Of each kind. Counting this many takes about 800 MB.
@@ -64,7 +64,9 @@ def compare(store: Store, reference: str, plan: Plan, announce: Announce) -> Com
             _markov([s for s in open_shards(inputs / "data") if s.name in drawn], plan.order, exam)
         )
         if exam.tasks:
-            entries += [(Row(model=n, role="baseline"), [exam.put(None, e)]) for n, e in BASELINES.items()]
+            entries += [
+                (ModelResult(model=n, role="baseline"), [exam.put(None, e)]) for n, e in BASELINES.items()
+            ]
     return Comparison(
         corpus=registration.reference,
         digest=registration.digest,
@@ -103,7 +105,7 @@ def _trained(
         nats = exam.validation_nats(Network(tried[1].model).nats) if len(plan.trials) > 1 else 0
         return nats if math.isfinite(nats) else math.inf
 
-    row = Row(model=name, role="baseline" if architecture.family == "transformer" else "trained")
+    row = ModelResult(model=name, role="baseline" if architecture.family == "transformer" else "trained")
     if (chosen := min(train(plan.trials, plan.seeds[:1]), key=rank, default=None)) is None:
         return row.replace(notes=notes), [Answers()]
     trial, best = chosen
@@ -134,7 +136,7 @@ def _markov(shards: Sequence[Shard], order: int | None, exam: Exam) -> Entry:
         return models[kind].nats(scored)
 
     orders = ", ".join(f"{model.order} for {kind}" for kind, model in models.items())
-    row = Row(
+    row = ModelResult(
         model="Markov",
         role="baseline",
         trained_bytes=sum(len(block) for kind in models for block in counted[kind]),
@@ -149,7 +151,9 @@ def _given(plan: Plan, exam: Exam, announce: Announce) -> Iterator[Entry]:
     for folder in plan.checkpoints:
         announce(f"Scoring {folder}")
         model = checkpoint.load(folder)
-        row = Row(model=str(folder), role="checkpoint", parameters=model.parameter_count(), notes=unmatched)
+        row = ModelResult(
+            model=str(folder), role="checkpoint", parameters=model.parameter_count(), notes=unmatched
+        )
         network = Network(model)
         yield row.replace(settings=model.architecture.to_json()), [exam.put(network.nats, network.embed)]
     for name in plan.published:
@@ -157,5 +161,5 @@ def _given(plan: Plan, exam: Exam, announce: Announce) -> Iterator[Entry]:
 
         announce(f"Scoring {name}")
         theirs = Published(name, plan.trust_remote_code)
-        row = Row(model=name, role="published", parameters=theirs.parameters, notes=unmatched)
+        row = ModelResult(model=name, role="published", parameters=theirs.parameters, notes=unmatched)
         yield row, [exam.put(theirs.nats, theirs.embed)]

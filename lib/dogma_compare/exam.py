@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from dogma_compare import blocks
-from dogma_compare.results import Figure, Row, bits_per_byte
+from dogma_compare.results import Figure, ModelResult, bits_per_byte
 from dogma_corpus.shards import open_shards
 from dogma_corpus.suite import stored
 from dogma_evaluator.genomic import tasks
@@ -70,7 +70,7 @@ class Exam:
                     answers.gaps[task.name] = str(error)
         return answers
 
-    def mark(self, row: Row, runs: Sequence[Answers], first: Sequence[Answers]) -> Row:
+    def mark(self, row: ModelResult, runs: Sequence[Answers], first: Sequence[Answers]) -> ModelResult:
         """Fills in `row` from the mean over its seeds, and pairs it with the `first` row."""
         ours, theirs = _mean_nats(runs), {} if runs is first else _mean_nats(first)
         gaps = {name: why for run in runs for name, why in run.gaps.items()}

@@ -7,7 +7,7 @@ import numpy as np
 from dogma_corpus.shards import Shard
 from dogma_evaluator import scoring
 from dogma_evaluator.genomic.estimates import Doubles
-from dogma_evaluator.genomic.views import Views
+from dogma_evaluator.genomic.views import ModelViews
 from dogma_model import hardware
 from dogma_model.backend import Floats
 from dogma_model.base import SequenceModel
@@ -25,4 +25,4 @@ class Network:
         return np.concatenate([group.nats for group in scores])
 
     def embed(self, sequences: Sequence[bytes]) -> Floats:
-        return Views(self._backend).embed(sequences)
+        return ModelViews(self._backend).embed(sequences)

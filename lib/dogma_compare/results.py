@@ -24,7 +24,7 @@ class Figure(Record):
     high: float | None = None
 
 
-class Row(Record):
+class ModelResult(Record):
     model: str
     role: Literal["trained", "baseline", "checkpoint", "published"]
     parameters: int | None = None
@@ -46,7 +46,7 @@ class Comparison(Stored):
     seeds: list[int]
     scored_bytes: dict[str, int]
     tasks: list[str]
-    rows: list[Row]
+    rows: list[ModelResult]
 
 
 def bits_per_byte(nats: Doubles, sizes: Doubles) -> Figure:

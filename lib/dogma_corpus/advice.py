@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from dogma_corpus.scrubbing import Outcome
+from dogma_corpus.scrubbing import Scrubbed
 from dogma_corpus.spec import SourceSpec
 from dogma_protocol.corpora import Corpus, Split
 
 _MANY_REPEATS = 10
 
 
-def losses(source: SourceSpec, split: Split, outcome: Outcome) -> Iterator[str]:
+def losses(source: SourceSpec, split: Split, outcome: Scrubbed) -> Iterator[str]:
     if not outcome.findings:
         return
     first = outcome.overlaps[0]

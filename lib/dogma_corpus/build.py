@@ -14,11 +14,11 @@ from dogma_corpus.formats import InputFile
 from dogma_corpus.holdings import Holdings
 from dogma_corpus.overlap.detectors import thresholds
 from dogma_corpus.pieces import Advance, Step, unobserved
-from dogma_corpus.regions import Listing, Plan, Region, Regions, read_bed
+from dogma_corpus.regions import Listing, Region, Regions, RegionSplits, read_bed
 from dogma_corpus.report import BuildReport, Removal, SourceReport
 from dogma_corpus.rows import search
 from dogma_corpus.rows.tables import Files
-from dogma_corpus.scrubbing import Outcome, scrub_files, scrub_shard
+from dogma_corpus.scrubbing import Scrubbed, scrub_files, scrub_shard
 from dogma_corpus.shards import IndexedSource, write_index
 from dogma_corpus.staging import Staged, digest_of_file, stage
 from dogma_corpus.suite import stored
@@ -69,7 +69,7 @@ class _Build:
         self._excluded: dict[str, str] = {}
         self._files: dict[tuple[Split, str], list[InputFile]] = defaultdict(list)
         self._set_aside: dict[str, int] = {}
-        self._outcomes: dict[str, dict[Split, Outcome]] = defaultdict(dict)
+        self._outcomes: dict[str, dict[Split, Scrubbed]] = defaultdict(dict)
         self._warnings: list[str] = []
         self._suite: list[SuitePart] = []
         self._other_files: list[str] = []  # The digests of those read beside the sources.
@@ -129,7 +129,7 @@ class _Build:
             for split, named in source.hold_out.by_split().items()
         }
         used = self._regions((*place, "regions"), source.regions) if source.regions else None
-        plan = Plan(held_out, used) if held_out or used else None
+        plan = RegionSplits(held_out, used) if held_out or used else None
         staged = stage(source, files, self._scratch / "staged" / source.name, samples, advance, plan)
         try:
             self._warnings += plan.check(source.name) if plan else ()

@@ -55,7 +55,7 @@ class Regions:
 
 
 @dataclass
-class Plan:
+class RegionSplits:
     """Where each base of a source goes. The first held-out split that names a base gets it."""
 
     held_out: Mapping[Split, Regions]

@@ -25,7 +25,7 @@ _OVERLAPS_KEPT = 20
 
 
 @dataclass
-class Outcome:
+class Scrubbed:
     before: int = 0
     after: int = 0
     findings: int = 0
@@ -33,8 +33,8 @@ class Outcome:
     overlaps: list[Overlap] = field(default_factory=list)
 
 
-def scrub_shard(draft: Path, target: Path, holdings: Holdings, advance: Advance) -> Outcome:
-    outcome = Outcome()
+def scrub_shard(draft: Path, target: Path, holdings: Holdings, advance: Advance) -> Scrubbed:
+    outcome = Scrubbed()
     clean = partial(_clean, holdings.references())
     with ShardWriter(target) as writer:
         for size, kept, findings in in_parallel(clean, batches(read_pieces(draft))):
@@ -50,12 +50,12 @@ def scrub_shard(draft: Path, target: Path, holdings: Holdings, advance: Advance)
 
 def scrub_files(
     source: Files, beside: Sequence[InputFile], target: Path, scratch: Path, holdings: Holdings
-) -> Outcome:
+) -> Scrubbed:
     """Cuts rows until none is found, since what counts as chance depends on those that remain.
 
     `beside` are all the files of the split.
     """
-    outcome = Outcome(before=sum(map(size_of, source.files)))
+    outcome = Scrubbed(before=sum(map(size_of, source.files)))
     target.mkdir(parents=True)
     files = {file.name: replace(file, label=file.name) for file in source.files}
     while (leaks := holdings.in_files(replace(source, files=list(files.values())))).count:

@@ -11,7 +11,7 @@ from dogma_corpus import generated
 from dogma_corpus.formats import InputFile, Part, head, sniff
 from dogma_corpus.pieces import Advance, Piece
 from dogma_corpus.reading import Reader, Tally
-from dogma_corpus.regions import Plan
+from dogma_corpus.regions import RegionSplits
 from dogma_corpus.report import FileReport
 from dogma_corpus.rows.tables import Files
 from dogma_corpus.shards import ShardWriter
@@ -47,7 +47,7 @@ def stage(
     folder: Path,
     samples: Mapping[str, str],
     advance: Advance,
-    plan: Plan | None = None,
+    plan: RegionSplits | None = None,
 ) -> Staged:
     source = Staged(spec, folder, files)
     for file in files:
@@ -100,7 +100,7 @@ def _by_content(files: list[InputFile], reader: Reader) -> list[InputFile]:
 
 
 def _read(
-    source: Staged, reader: Reader, file: InputFile, samples: Mapping[str, str], plan: Plan | None
+    source: Staged, reader: Reader, file: InputFile, samples: Mapping[str, str], plan: RegionSplits | None
 ) -> Iterator[Piece]:
     sampled: Counter[str] = Counter()
     before = reader.tally.records

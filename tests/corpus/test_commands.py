@@ -79,7 +79,7 @@ def test_bad_input_exits_2(bench, data):
 
 def test_the_commands_and_the_shard_reader_import_nothing_slow():
     for module, slow in [
-        ("dogma.cli.data", "{'numpy', 'pydantic', 'rich'}"),
+        ("dogma.cli.commands.data", "{'numpy', 'pydantic', 'rich'}"),
         ("dogma_corpus.shards", "{'numba', 'Bio'}"),
     ]:
         subprocess.run(

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dogma_corpus.pieces import Piece
-from dogma_corpus.regions import Listing, Plan, Region, Regions
+from dogma_corpus.regions import Listing, Region, Regions, RegionSplits
 from dogma_protocol.errors import BadInputError
 from tests.corpus.support import dna, fasta
 
@@ -80,7 +80,7 @@ def test_each_base_goes_to_the_first_split_that_names_it(test, validation, used,
         s: Regions([Listing([Region("r", at, at + size) for at, size in each])]) for s, each in named.items()
     }
     used = regions.pop("train")
-    parts = Plan(regions, used).parts(Piece("r", start, b"A" * 25))
+    parts = RegionSplits(regions, used).parts(Piece("r", start, b"A" * 25))
     assert [split for piece, split in parts for _ in piece.symbols] == [
         next((s for s, each in named.items() if any(at <= place < at + size for at, size in each)), None)
         for place in range(start, start + 25)

@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from dogma_corpus.shards import Shard
-from dogma_corpus.suite.stored import Task
+from dogma_corpus.suite.stored import LabelledTask
 from dogma_evaluator.genomic import likelihood, tasks
 from dogma_evaluator.genomic.estimates import estimate
 from dogma_evaluator.genomic.frames import STOPS
 from dogma_evaluator.genomic.suite import Material, run_suite
-from dogma_evaluator.genomic.views import Views
+from dogma_evaluator.genomic.views import ModelViews
 from dogma_model.base import BOUNDARY
 from dogma_model.families import FAMILIES
 from dogma_model.fastest import fastest_backend
@@ -155,7 +155,9 @@ def test_a_model_that_blows_up_on_long_inputs_has_no_value_there():
 def task_of(label, count=400, name="task"):
     sequences = [random_dna(60, seed) for seed in range(count)]
     numbers = np.arange(count)
-    return Task(name, sequences, np.array([int(label(s)) for s in sequences]), numbers // 2, numbers % 8 < 2)
+    return LabelledTask(
+        name, sequences, np.array([int(label(s)) for s in sequences]), numbers // 2, numbers % 8 < 2
+    )
 
 
 def one_hot(sequences):
@@ -217,7 +219,7 @@ def test_short_records_give_every_measurement_but_that_of_length():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_views_of_every_family_agree_with_its_logits(family):
     model = random_model(SMALL.replace(family=family)).eval()
-    views, sequences = Views(fastest_backend(model)), [random_dna(40, 1), b"AC", random_dna(40, 2)]
+    views, sequences = ModelViews(fastest_backend(model)), [random_dna(40, 1), b"AC", random_dna(40, 2)]
     with torch.no_grad():
         logits = model(torch.tensor([[BOUNDARY, *sequences[2]]]))[0]
     mean_state = views.embed(sequences)[2, : SMALL.width]

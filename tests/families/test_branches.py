@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dogma_evaluator.genomic.views import Views
+from dogma_evaluator.genomic.views import ModelViews
 from dogma_evaluator.scoring import as_batch
 from dogma_model import strands
 from dogma_model.base import BOUNDARY
@@ -100,7 +100,10 @@ def test_reverse_complement_teaches_the_strand_that_the_data_lacks(tmp_path, mon
 @pytest.mark.parametrize("architecture", [{"width": 16}, *BRANCHES[:2]])
 def test_reverse_complement_makes_embeddings_swap_halves_with_the_strand(architecture):
     model = random_model(Architecture(**architecture, reverse_complement=True))
-    embed, sequences = Views(fastest_backend(model)).embed, [random_dna(length) for length in (1, 30, 63)]
+    embed, sequences = (
+        ModelViews(fastest_backend(model)).embed,
+        [random_dna(length) for length in (1, 30, 63)],
+    )
     given, other = np.hsplit(embed(sequences), 2)
     assert (embed(list(map(strands.reverse_complement, sequences))) == np.hstack([other, given])).all()
     assert not np.allclose(given, other, atol=0.01)

@@ -11,7 +11,7 @@ from dogma_protocol.errors import BadInputError
 from dogma_protocol.messages import Source
 from dogma_protocol.records import exact
 from dogma_trainer.batches import dropout_masks, read_sequences
-from dogma_trainer.mixture import Mixture, Part
+from dogma_trainer.mixture import Mixture, Portion
 
 
 def shard_of(records, name="s"):
@@ -80,7 +80,7 @@ def test_a_source_without_dna_or_text_is_refused():
 @given(sizes=st.lists(st.integers(1, 60), min_size=1, max_size=4), length=st.integers(8, 40))
 def test_a_sequence_holds_windows_of_single_records_and_short_ones_from_their_start(sizes, length):
     records = [bytes(range(60 * i, 60 * i + size)) for i, size in enumerate(sizes)]
-    batch = read_sequences([Part(shard_of(records), 0, sum(sizes))] * 10, length, seed=1, first_number=0)
+    batch = read_sequences([Portion(shard_of(records), 0, sum(sizes))] * 10, length, seed=1, first_number=0)
     for sequence in batch:
         before, *windows = sequence.tobytes().split(b"\xff")
         assert before == b""
@@ -93,7 +93,7 @@ def test_a_sequence_holds_windows_of_single_records_and_short_ones_from_their_st
 
 
 def test_every_byte_of_a_long_record_and_its_end_can_be_drawn():
-    batch = read_sequences([Part(shard_of([bytes(range(200))]), 0, 200)] * 500, 16, seed=1, first_number=0)
+    batch = read_sequences([Portion(shard_of([bytes(range(200))]), 0, 200)] * 500, 16, seed=1, first_number=0)
     assert set(batch[:, 1:].ravel()) == {*range(200), 255}
 
 

@@ -12,10 +12,10 @@ import numpy as np
 from dogma_model.backend import Bytes, Floats
 from dogma_model.base import BOUNDARY
 from dogma_protocol.builtin import Architecture
-from dogma_trainer.mixture import Part
+from dogma_trainer.mixture import Portion
 
 
-def read_sequences(parts: Sequence[Part], length: int, seed: int, first_number: int) -> Bytes:
+def read_sequences(parts: Sequence[Portion], length: int, seed: int, first_number: int) -> Bytes:
     """One sequence from each of `parts`, as `length` bytes after an opening boundary."""
     batch_bt = np.full((len(parts), length + 1), BOUNDARY, np.uint8)
     for row, part in enumerate(parts):
@@ -23,7 +23,7 @@ def read_sequences(parts: Sequence[Part], length: int, seed: int, first_number: 
     return batch_bt
 
 
-def _fill(sequence: Bytes, part: Part, chance: random.Random) -> None:
+def _fill(sequence: Bytes, part: Portion, chance: random.Random) -> None:
     """Packs windows of records, a boundary after each, so that no window runs from one record into another."""
     symbols, ends = part.shard.symbols, part.shard.ends
     length, filled = len(sequence) - 1, 1

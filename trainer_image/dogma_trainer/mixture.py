@@ -30,7 +30,7 @@ Indices = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Part:
+class Portion:
     shard: Shard
     start: int
     stop: int
@@ -102,9 +102,9 @@ class Mixture:
         return masses / float(masses.sum())
 
 
-def _parts_of(shard: Shard) -> list[Part]:
+def _parts_of(shard: Shard) -> list[Portion]:
     size = len(shard.symbols)
     starts = [size * index // _PARTS_PER_SOURCE for index in range(_PARTS_PER_SOURCE + 1)]
     # A plain view, since every slice of a memmap costs a Python call.
     plain = Shard(shard.name, shard.kind, shard.provenance, np.asarray(shard.symbols), np.asarray(shard.ends))
-    return [Part(plain, starts[i], max(starts[i + 1], starts[i] + 1)) for i in range(_PARTS_PER_SOURCE)]
+    return [Portion(plain, starts[i], max(starts[i + 1], starts[i] + 1)) for i in range(_PARTS_PER_SOURCE)]

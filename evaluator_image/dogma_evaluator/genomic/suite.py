@@ -11,7 +11,7 @@ from statistics import fmean
 import numpy as np
 
 from dogma_corpus.shards import Shard
-from dogma_corpus.suite.stored import Task
+from dogma_corpus.suite.stored import LabelledTask
 from dogma_evaluator.genomic import frames, likelihood, tasks
 from dogma_evaluator.genomic.estimates import Estimate
 from dogma_evaluator.genomic.likelihood import (
@@ -21,7 +21,7 @@ from dogma_evaluator.genomic.likelihood import (
     usual_length,
     windows,
 )
-from dogma_evaluator.genomic.views import Views
+from dogma_evaluator.genomic.views import ModelViews
 from dogma_evaluator.scoring import BLOCK_BYTES
 from dogma_protocol.contract import TASK_ACCURACY, UNSEEN_PERPLEXITY, Contract, Suite
 from dogma_protocol.errors import BadInputError
@@ -46,7 +46,7 @@ class Material:
 
     test: Sequence[Shard]
     unseen: Sequence[Shard] = ()
-    tasks: Sequence[Task] = ()
+    tasks: Sequence[LabelledTask] = ()
 
     @property
     def dna(self) -> list[Shard]:
@@ -78,7 +78,7 @@ class Material:
 
 
 def run_suite(
-    views: Views, material: Material, suite: Suite
+    views: ModelViews, material: Material, suite: Suite
 ) -> tuple[list[Reading], dict[str, float | None], Counter[FailureClass]]:
     """The readings, the metrics that they give, and the failures by class."""
     with np.errstate(all="ignore"):  # What is not finite is reported as such, and fails its gate.
@@ -92,14 +92,14 @@ def run_suite(
     return [reading for reading, _ in findings], metrics, failures
 
 
-def _task(views: Views, task: Task) -> Finding:
+def _task(views: ModelViews, task: LabelledTask) -> Finding:
     found = tasks.accuracy(task, views.embed)
     baselines = {name: tasks.accuracy(task, embed).value for name, embed in tasks.BASELINES.items()}
     passed = found.least > baselines["GC content"] and found.most >= baselines["k-mers"]
     return _reading(f"{TASK_ACCURACY}/{task.name}", found, baselines, passed), "factuality"
 
 
-def _unseen(views: Views, species: Sequence[Shard]) -> Iterator[Finding]:
+def _unseen(views: ModelViews, species: Sequence[Shard]) -> Iterator[Finding]:
     length = min([BLOCK_BYTES, *(usual_length([shard]) for shard in species)])
     if samples := [windows([shard], length, _UNSEEN_WINDOWS // len(species)) for shard in species]:
         sample = [window for own in samples for window in own]
@@ -110,7 +110,7 @@ def _unseen(views: Views, species: Sequence[Shard]) -> Iterator[Finding]:
         yield _reading(UNSEEN_PERPLEXITY, found, baselines, found.most < baseline), "contamination"
 
 
-def _intrinsic(views: Views, dna: Sequence[Shard], suite: Suite) -> Iterator[Finding]:
+def _intrinsic(views: ModelViews, dna: Sequence[Shard], suite: Suite) -> Iterator[Finding]:
     usual, length = usual_length(dna), suite.training_length
     blocks = windows(dna, min(BLOCK_BYTES, usual), _WINDOWS)
 

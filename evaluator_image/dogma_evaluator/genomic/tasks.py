@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from dogma_corpus.suite.stored import Task
+from dogma_corpus.suite.stored import LabelledTask
 from dogma_evaluator.genomic.estimates import UNKNOWN, Doubles, Estimate, estimate
 from dogma_model.backend import Floats
 
@@ -47,7 +47,7 @@ def kmer_frequencies(sequences: Sequence[bytes]) -> Floats:
 BASELINES: dict[str, Embed] = {"GC content": gc_content, "k-mers": kmer_frequencies}
 
 
-def accuracy(task: Task, embed: Embed) -> Estimate:
+def accuracy(task: LabelledTask, embed: Embed) -> Estimate:
     """Balanced: the mean over labels of the share that is recognised, so that guessing gives 1 / labels."""
     features = np.asarray(embed(task.sequences), np.float64)
     if not np.isfinite(features).all():

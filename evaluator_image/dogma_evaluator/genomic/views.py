@@ -14,7 +14,7 @@ from dogma_model.strands import embed_both
 _BATCH_POSITIONS = 8192
 
 
-class Views:
+class ModelViews:
     def __init__(self, backend: Backend) -> None:
         self._backend, self._model = backend, backend.model
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from dogma_corpus.overlap.detectors import GRAM_WORDS
 from dogma_corpus.overlap.views import Places
 from dogma_corpus.rows import words
-from dogma_corpus.rows.profiles import LONG, Column, Profile, is_worded
+from dogma_corpus.rows.profiles import LONG, ColumnProfile, Profile, is_worded
 from dogma_corpus.rows.tables import Stretch
 from dogma_corpus.rows.words import Runs, Words
 
@@ -29,7 +29,7 @@ _ANSWER = re.compile(r"answer|label|categor|class|intent|output|response|target|
 class Field:
     """The texts of one held-out column that say something of their own."""
 
-    def __init__(self, column: Column, *, is_main: bool, is_question: bool, near: bool) -> None:
+    def __init__(self, column: ColumnProfile, *, is_main: bool, is_question: bool, near: bool) -> None:
         self.column, self.is_main, self.is_question, self._near = column, is_main, is_question, near
         text, lengths = column.text, np.diff(column.text.bounds)
         self.rows = column.rows[column.worded]
@@ -112,7 +112,7 @@ class Search:
             kept = holders <= usual * np.where(copied & self.held.is_main, MOST_MAIN_ROWS, MOST_ROWS)
             yield self.held.rows[ours[kept]], rows[kept]
 
-    def _holds_labels(self, column: Column, found: int) -> bool:
+    def _holds_labels(self, column: ColumnProfile, found: int) -> bool:
         """Whether a training column whose values recur holds labels, not questions with several answers each."""
         held = self.held
         if held.is_question or not held.is_main:

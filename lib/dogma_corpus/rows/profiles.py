@@ -25,7 +25,7 @@ _BASES = re.compile(rf"[ACGTUNacgtun]{{{SHORTEST_RUN}}}[A-Za-z]*")
 
 
 @dataclass
-class Column:
+class ColumnProfile:
     """The cells that are not empty."""
 
     name: str
@@ -79,11 +79,11 @@ class Column:
 @dataclass
 class Profile:
     size: int
-    columns: dict[str, Column]
+    columns: dict[str, ColumnProfile]
 
 
 def profile(stretches: Iterable[Stretch]) -> Profile:
-    parts: dict[str, list[Column]] = defaultdict(list)
+    parts: dict[str, list[ColumnProfile]] = defaultdict(list)
     size = 0
     for stretch in stretches:
         size = stretch.rows.stop
@@ -116,7 +116,7 @@ def _missing() -> Hashes:
     return words.of_cells(["", "nan", "null", "na", "n/a"]).cells[:, None]
 
 
-def _column(name: str, cells: Cells, filled: NDArray[np.bool_]) -> Column:
+def _column(name: str, cells: Cells, filled: NDArray[np.bool_]) -> ColumnProfile:
     text = cells.words
     worded, lengths = is_worded(text), np.diff(text.bounds)
     said = Words(
@@ -129,15 +129,15 @@ def _column(name: str, cells: Cells, filled: NDArray[np.bool_]) -> Column:
     bits = (_BITS_PER_LETTER * text.letters + _BITS_PER_DIGIT * text.digits).astype(np.float32)
     sample = [cells.texts[cell].strip()[:80] for cell in np.flatnonzero(filled)[:_SAMPLED_TEXTS].tolist()]
     places = np.flatnonzero(worded[filled])
-    return Column(
+    return ColumnProfile(
         name, cells.rows[filled], text.cells[filled], bits[filled], sample, places, said, bases_in(cells)
     )
 
 
-def _joined(parts: list[Column]) -> Column:
+def _joined(parts: list[ColumnProfile]) -> ColumnProfile:
     origins = np.cumsum([0, *(len(part.cells) for part in parts)])
     texts = [part.text for part in parts]
-    return Column(
+    return ColumnProfile(
         parts[0].name,
         np.concatenate([part.rows for part in parts]),
         np.concatenate([part.cells for part in parts]),

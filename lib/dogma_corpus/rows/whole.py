@@ -44,7 +44,7 @@ class Key(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class KeyPair:
     held: Key
     train: Key
     is_declared: bool = False  # Then every match counts.
@@ -68,16 +68,16 @@ def content_of(table: Profile) -> Key:
     return Key(frozenset(name for name, column in table.columns.items() if not column.is_id), named=False)
 
 
-def declared(held: Profile, train: Profile, row_key: Collection[str]) -> Comparison | None:
+def declared(held: Profile, train: Profile, row_key: Collection[str]) -> KeyPair | None:
     """None unless both tables have the key's columns."""
     shared = held.columns.keys() & train.columns.keys()
     if row_key and all(any(is_named(column, [name]) for column in shared) for name in row_key):
         key = Key(frozenset(column for column in shared if is_named(column, row_key)))
-        return Comparison(key, key, is_declared=True)
+        return KeyPair(key, key, is_declared=True)
     return None
 
 
-def inferred(held: Profile, train: Profile) -> set[Comparison]:
+def inferred(held: Profile, train: Profile) -> set[KeyPair]:
     """The shared columns, with and without those that may be ids. If names differ, the values alone as well."""
     ours, theirs = content_of(held), content_of(train)
     shared = frozenset(name for name in ours.columns & theirs.columns if not _is_recoded(held, train, name))
@@ -87,9 +87,9 @@ def inferred(held: Profile, train: Profile) -> set[Comparison]:
     keys.add(
         shared | {name for name in held.columns.keys() & train.columns.keys() if held.columns[name].counts_up}
     )
-    comparisons = {Comparison(Key(columns), Key(columns)) for columns in keys if columns}
+    comparisons = {KeyPair(Key(columns), Key(columns)) for columns in keys if columns}
     if "#1" in held.columns or not (ours.columns <= theirs.columns or theirs.columns <= ours.columns):
-        comparisons.add(Comparison(ours, theirs))
+        comparisons.add(KeyPair(ours, theirs))
     return comparisons
 
 

@@ -47,7 +47,7 @@ class Cases(Stored):
 
 
 @dataclass(frozen=True)
-class Task:
+class LabelledTask:
     """A classifier is fitted on the sequences that are not `scored`. No group is on both sides."""
 
     name: str
@@ -61,7 +61,7 @@ def folders(held_out: Path) -> dict[str, Path]:
     return {name: held_out / name for name in (TASKS, UNSEEN, CASES) if (held_out / name).is_dir()}
 
 
-def read_tasks(held_out: Path) -> list[Task]:
+def read_tasks(held_out: Path) -> list[LabelledTask]:
     if TASKS not in folders(held_out):
         return []
     return [_read_task(held_out / TASKS / source.name) for source in read_index(held_out / TASKS).sources]
@@ -81,9 +81,9 @@ def read_cases(folder: Path) -> list[Case]:
     )
 
 
-def _read_task(folder: Path) -> Task:
+def _read_task(folder: Path) -> LabelledTask:
     known = Annotations.from_bytes((folder / TASK_FILE).read_bytes(), str(folder / TASK_FILE))
     sequences = [piece.symbols for piece in read_pieces(folder)]
-    return Task(
+    return LabelledTask(
         folder.name, sequences, np.array(known.labels), np.array(known.groups), np.array(known.scored)
     )

@@ -9,8 +9,17 @@ from typing import NoReturn
 
 import click
 
-from dogma.cli import data
-from dogma.cli.commands import checking, comparing, keeping, readers, reporting, requests, running, serving
+from dogma.cli.commands import (
+    checking,
+    comparing,
+    data,
+    keeping,
+    readers,
+    reporting,
+    requests,
+    running,
+    serving,
+)
 from dogma.cli.options import CommandLine, place_options
 from dogma_protocol.errors import DogmaError
 

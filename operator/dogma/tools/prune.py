@@ -13,7 +13,7 @@ from dogma_protocol.records import short
 
 
 @dataclass(frozen=True)
-class Removal:
+class Pruned:
     candidate: str
     what: str
     size: int
@@ -48,7 +48,7 @@ class Pruner:
         self._read, self._is_safe = 0, False
         self._stored: dict[str, _Stored] = {}
 
-    def prune(self, retention: Retention, *, dry_run: bool = False) -> list[Removal]:
+    def prune(self, retention: Retention, *, dry_run: bool = False) -> list[Pruned]:
         protected = in_use(self._catch_up())
         spare = [
             name
@@ -106,7 +106,7 @@ class Pruner:
             if self._ledger.append(view.head, Retired(candidate=name), self._clock()):
                 return True
 
-    def _delete(self, name: str, dry_run: bool, *, keep_outputs: bool) -> list[Removal]:
+    def _delete(self, name: str, dry_run: bool, *, keep_outputs: bool) -> list[Pruned]:
         stored = self._stored[name]
         store, home, snapshots = self._store, jobs.home_of(stored.job), jobs.snapshots_of(stored.job)
         manifest = jobs.find_manifest(store, stored.job)
@@ -117,7 +117,7 @@ class Pruner:
         found = [(tree, outputs.get(tree, "abandoned attempt")) for tree in unwanted]
         found += [(tree, "snapshot") for tree in sorted(trees.within(store, snapshots))]
         removals = [
-            Removal(name, what, sum(f.size for f in trees.load(store, tree).files.values()))
+            Pruned(name, what, sum(f.size for f in trees.load(store, tree).files.values()))
             for tree, what in found
         ]
         if found and not dry_run:

@@ -102,11 +102,11 @@ def _budget(pairs: tuple[str, ...], written: "Manifests") -> "Json":
 
 def _with_corpora(scratch: "Store", written: "Manifests") -> "Store":
     if written.corpora:
-        from dogma.cli import data_views
+        from dogma.cli.views import corpora as corpus_views
         from dogma_corpus.build import build
 
         for document in written.corpora:
-            with data_views.steps() as step:
+            with corpus_views.steps() as step:
                 build(document.file, scratch, step)
     written.require_corpora(scratch)
     return scratch

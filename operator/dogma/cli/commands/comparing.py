@@ -14,7 +14,7 @@ from dogma_protocol.errors import BadInputError, DogmaError
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from dogma_compare.results import Comparison, Figure, Row
+    from dogma_compare.results import Comparison, Figure, ModelResult
     from dogma_protocol.records import Record
 
 R = TypeVar("R", bound="Record")
@@ -142,7 +142,7 @@ def _as_text(found: "Comparison") -> Iterator["RenderableType"]:
 
     columns = list(found.scored_bytes)
 
-    def cells(row: "Row") -> list[str]:
+    def cells(row: "ModelResult") -> list[str]:
         label = row.model + " (baseline)" * (row.role == "baseline")
         sizes = {"parameters": row.parameters, "bytes": row.trained_bytes}
         return [
@@ -164,7 +164,7 @@ def _as_text(found: "Comparison") -> Iterator["RenderableType"]:
     yield text("\n".join([*legend, *(f"{row.model}: {note}" for row in found.rows for note in row.notes)]))
 
 
-def _likelihood(row: "Row", column: str) -> str:
+def _likelihood(row: "ModelResult", column: str) -> str:
     lines = [_figure(row.bits_per_byte.get(column), ".4f")]
     if difference := row.difference.get(column):
         lines.append(f"Δ {_figure(difference, '+.4f')}")

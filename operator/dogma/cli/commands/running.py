@@ -53,7 +53,7 @@ def run(files: tuple[Path, ...]) -> None:
         raise BadInputError("`run` is for this machine. On a cluster, use `kubectl apply -f`.")
     store, written = selected_store(), manifests.read(files, selected_namespace())
     if written.corpora:
-        from dogma.cli import data_views
+        from dogma.cli.views import corpora as corpus_views
         from dogma_corpus import build, spec
 
         declared = [spec.load(document.file)[0] for document in written.corpora]
@@ -61,9 +61,9 @@ def run(files: tuple[Path, ...]) -> None:
             store, [f"{c.name}:{version}" for c in declared for version in (c.version, "latest")]
         )
         for document in written.corpora:
-            with data_views.steps() as step:
+            with corpus_views.steps() as step:
                 built = build.build(document.file, store, step)
-            data_views.show_corpus(built.registration, built.corpus, built.report, "text")
+            corpus_views.show_corpus(built.registration, built.corpus, built.report, "text")
     written.require_corpora(store)
     store.require_create_only()
     for message in written.notices:

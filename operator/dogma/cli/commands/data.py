@@ -27,12 +27,12 @@ def data() -> None:
 @output_option
 def build(file: Path, output: str) -> None:
     """Build a corpus, free of overlap with its held-out data, and register it."""
-    from dogma.cli import data_views
+    from dogma.cli.views import corpora as views
     from dogma_corpus.build import build as build_corpus
 
-    with data_views.steps() as step:
+    with views.steps() as step:
         built = build_corpus(file, selected_store(), step)
-    data_views.show_corpus(built.registration, built.corpus, built.report, output)
+    views.show_corpus(built.registration, built.corpus, built.report, output)
 
 
 @data.command()
@@ -75,13 +75,13 @@ def overlap(
     output: str,
 ) -> None:
     """Find what two files (or quoted globs) share. Exits 1 if they overlap."""
-    from dogma.cli import data_views
+    from dogma.cli.views import corpora as views
     from dogma_corpus.compare import Side, compare
 
     train, held_out = Side(train_file, kind, fields, row_key), Side(eval_file, kind, fields, row_key)
-    with data_views.steps() as step:
+    with views.steps() as step:
         result = compare(train, held_out, detector, step)
-    data_views.show_overlaps(result, held_out.records, output)
+    views.show_overlaps(result, held_out.records, output)
     if result.count:
         raise click.exceptions.Exit(1)
 
@@ -91,12 +91,12 @@ def overlap(
 @output_option
 def list_corpora(output: str) -> None:
     """List the registered corpora."""
-    from dogma.cli import data_views
+    from dogma.cli.views import corpora as views
     from dogma_protocol import corpora
 
     store = selected_store()
     registrations = [corpora.require(store, reference) for reference in corpora.references(store)]
-    data_views.show_corpora([(r, corpora.load(store, r.digest)) for r in registrations], store.uri, output)
+    views.show_corpora([(r, corpora.load(store, r.digest)) for r in registrations], store.uri, output)
 
 
 @data.command()
@@ -105,13 +105,11 @@ def list_corpora(output: str) -> None:
 @output_option
 def show(reference: str, output: str) -> None:
     """Describe a corpus: its sources, its splits, and what its build removed."""
-    from dogma.cli import data_views
+    from dogma.cli.views import corpora as views
     from dogma_corpus.report import BuildReport
     from dogma_protocol import blobs, corpora
 
     store = selected_store()
     registration = corpora.require(store, reference if ":" in reference else f"{reference}:{corpora.LATEST}")
     report = blobs.load(store, registration.report, BuildReport) if registration.report else None
-    data_views.show_corpus(
-        registration, corpora.load(store, registration.digest), report, output, detail=True
-    )
+    views.show_corpus(registration, corpora.load(store, registration.digest), report, output, detail=True)
