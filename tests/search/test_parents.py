@@ -9,6 +9,8 @@ from dogma.search import propose
 from tests.support.landscape import Landscape
 from tests.support.world import World, register, scores
 
+STRICT = {"name": "strict", "extends": "dogma-recursive-v2", "minImprovement": 0.3}
+
 
 @pytest.fixture
 def world():
@@ -22,14 +24,14 @@ def parents(world):
 
 
 def test_gains_too_small_to_promote_add_up_until_they_are_not(world):
-    world.pointer["contract"] = {"name": "strict", "extends": "dogma-recursive-v2", "minImprovement": 0.3}
+    world.pointer["contract"] = STRICT
     world.play(scores(5), scores(4.9), scores(4.95), scores(4.8), scores(4.7))
     assert parents(world) == [None, 1, 2, 2, 4]
     assert world.phases() == ["Promoted", "Rejected", "Rejected", "Rejected", "Promoted"]
 
 
 def test_parent_live_retrains_the_live_model_alone(world):
-    world.pointer["contract"] = {"name": "strict", "extends": "dogma-recursive-v2", "minImprovement": 0.3}
+    world.pointer["contract"] = STRICT
     world.cycle["parent"] = "live"
     world.play(scores(5), scores(4.9), scores(4), scores(9))
     assert parents(world) == [None, 1, 1, 3]
@@ -50,22 +52,22 @@ def case(passed):
 
 
 def test_a_child_that_regresses_a_critical_case_neither_leads_nor_ousts_the_leader(world):
-    world.pointer["contract"] = {"name": "strict", "extends": "dogma-recursive-v2", "minImprovement": 0.3}
+    world.pointer["contract"] = STRICT
     world.play(scores(5, **case(True)), scores(4.9, **case(True)), scores(3, **case(False)), scores(9))
     assert parents(world) == [None, 1, 2, 2]
 
 
 def test_a_leader_that_fails_a_case_of_a_new_policy_leads_no_more(world):
-    world.pointer["contract"] = {"name": "strict", "extends": "dogma-recursive-v2", "minImprovement": 0.3}
+    world.pointer["contract"] = STRICT
     world.play(scores(5), scores(4.9))
     world.scores |= {"evolve-1": scores(5, **case(True)), "evolve-2": scores(4.9, **case(False))}
-    world.pointer["contract"]["minImprovement"] = 0.4
+    world.pointer["contract"] = STRICT | {"minImprovement": 0.4}
     world.play(scores(9))
     assert parents(world) == [None, 1, 1]
 
 
 def test_a_descendant_of_a_withdrawn_model_does_not_lead(world):
-    world.pointer["contract"] = {"name": "strict", "extends": "dogma-recursive-v2", "minImprovement": 0.3}
+    world.pointer["contract"] = STRICT
     world.play(scores(5), scores(4), scores(3.9), scores(3.8))
     world.request("rollback")
     world.play(scores(9))
@@ -113,6 +115,24 @@ def test_going_on_from_an_elite_that_could_win_escapes_a_trap(seed, monkeypatch)
 def test_a_live_model_that_could_not_be_scored_again_stays_the_parent(world):
     world.play(scores(6, failing=["self-critique"]), scores(5))
     world.scores["evolve-2"] = Failure("Crashed", "It broke.")
-    world.pointer["contract"] = {"name": "strict", "extends": "dogma-recursive-v2", "minImprovement": 0.3}
+    world.pointer["contract"] = STRICT
     world.play(scores(9))
     assert parents(world) == [None, 1, 2]
+
+
+def test_luck_on_the_test_split_does_not_choose_the_parent(world):
+    world.pointer["contract"] = STRICT
+    world.play(scores(5), scores(5, validation=4.98), scores(4.9, validation=5), scores(9), scores(9))
+    assert parents(world) == [None, 1, 2, 2, 2]
+    assert world.elites == ["evolve-2", "evolve-3"]
+
+
+def test_a_promoted_model_leads_even_if_an_older_one_was_luckier_on_validation(world):
+    world.pointer["contract"] = STRICT
+    world.play(scores(5), scores(4, validation=5.05), scores(4, validation=5.02), scores(9))
+    assert (parents(world), world.problems()) == ([None, 1, 2, 3], [])
+
+
+def test_a_regression_does_not_lead_by_its_validation_score_either(world):
+    world.play(scores(5, **case(True)), scores(5.05, validation=4.9, **case(False)), scores(9))
+    assert parents(world) == [None, 1, 1]

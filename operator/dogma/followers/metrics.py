@@ -88,7 +88,7 @@ def _present(decision: Decision) -> Iterator[Sample]:
     for phase in ("Pending", "Training", "Challenging"):
         yield Sample("dogma_candidates_in_flight", phases[phase], (phase,))
     if state.policy:
-        cells = [elite.cell for elite in state.archive if state.is_current(elite)]
+        cells = {e.cell.identity(): e.cell for e in state.archive if state.is_current(e)}.values()
         rows = len({(cell.branch, *cell.features) for cell in cells})
         yield Sample("dogma_archive_elites", len(cells))
         yield Sample(

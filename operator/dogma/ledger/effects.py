@@ -69,7 +69,9 @@ def apply(state: State, event: Event, number: int) -> State:
             return state
 
 
-def scored_model(candidate: str, assessment: Assessment, number: int) -> ScoredModel:
+def scored_model(state: State, candidate: str, assessment: Assessment, number: int) -> ScoredModel:
+    is_ranked = assessment.rules > 1 and assessment.objective is not None
+    contract = _policy_of(state).contract
     return ScoredModel(
         candidate=candidate,
         job=assessment.evidence.training.job,
@@ -80,6 +82,7 @@ def scored_model(candidate: str, assessment: Assessment, number: int) -> ScoredM
         policy=assessment.policy,
         rules=assessment.rules,
         objective=assessment.objective,
+        standing=archive.standing(contract, assessment.metrics, assessment.cell) if is_ranked else None,
         valid=not gates.failures(assessment.gates, gates.SCIENCE_GATES) and assessment.objective is not None,
     )
 
@@ -89,12 +92,14 @@ def is_comparable(assessment: Assessment | None) -> bool:
     return bool(assessment and assessment.objective is not None and "overlap" not in assessment.failed_gates)
 
 
-def regresses(assessment: Assessment, live: ScoredModel) -> bool:
-    """Whether it has a lower J than the live model, and still falls short of it in something that is guarded."""
-    is_ahead = None not in (assessment.objective, live.objective) and (
-        (assessment.objective or 0) < (live.objective or 0)
-    )
-    return is_ahead and bool(gates.failures(assessment.gates, ("metrics", "regressions")))
+def leading_since(state: State, model: ScoredModel) -> int:
+    """A promotion starts the contest for the lead of its branch afresh."""
+    return state.live.since if state.live and state.live.model.cell.branch == model.cell.branch else 0
+
+
+def regresses(assessment: Assessment) -> bool:
+    """Whether it fell short of the live model in something that is guarded."""
+    return bool(gates.failures(assessment.gates, ("metrics", "regressions")))
 
 
 def _next_revision(state: State, number: int) -> State:
@@ -182,15 +187,16 @@ def tried_after(tried: list[str], mutation: Mutation) -> list[str]:
 
 def _judge(state: State, event: Judged, number: int) -> State:
     claimed = round_of(state, event.candidate)
-    model = scored_model(event.candidate, event.assessment, number)
+    model = scored_model(state, event.candidate, event.assessment, number)
     state = _conclude(state, event)
     if look := event.assessment.look:
         state = _with_looks(state, max(look, state.looks[-1].count))
     if event.phase == "Promoted" and state.is_open and state.live is None:
         # With nothing live to score again, no other challenge so far is known to share this one's yardstick.
         state = state.replace(epoch=number, drifted=number)
-    if event.phase == "Promoted" or not (event.is_doubtful or _would_capture(state, event.assessment)):
-        state = state.replace(archive=archive.admit(state.archive, model, state.drifted))
+    if event.phase == "Promoted" or not (event.is_doubtful or _would_capture(state, model, event.assessment)):
+        since = number if event.phase == "Promoted" else leading_since(state, model)
+        state = state.replace(archive=archive.admit(state.archive, model, state.drifted, since))
     if event.phase == "Held":
         return state.replace(
             held=[
@@ -205,13 +211,14 @@ def _judge(state: State, event: Judged, number: int) -> State:
     return state
 
 
-def _would_capture(state: State, assessment: Assessment) -> bool:
+def _would_capture(state: State, model: ScoredModel, assessment: Assessment) -> bool:
     """Whether it bought its lead over the live model with a regression. It would oust an elite that did not."""
     live = state.live_model
     return (
         assessment.rules > 1
         and live is not None
-        and regresses(assessment, live)
+        and archive.is_ahead(model, live)
+        and regresses(assessment)
         and any(elite.cell.branch == assessment.cell.branch for elite in state.archive)
     )
 
@@ -264,11 +271,11 @@ def _rescore(state: State, event: Rescored, number: int) -> State:
     policy = _policy_of(state)
     promotions = {"live": state.live, "previous": state.previous}
     if event.assessment:
-        model = scored_model(event.candidate, event.assessment, number)
+        model = scored_model(state, event.candidate, event.assessment, number)
     else:
         before = next(model for model in state.models if model.candidate == event.candidate)
         model = before.replace(
-            entry=number, policy=policy.digest, rules=state.rules, objective=None, valid=False
+            entry=number, policy=policy.digest, rules=state.rules, objective=None, standing=None, valid=False
         )
     if event.has_drifted:
         state = state.replace(epoch=number, drifted=number)
@@ -284,7 +291,9 @@ def _rescore(state: State, event: Rescored, number: int) -> State:
             state = state.replace(
                 **{role: _with_best(promotion.replace(model=model), policy, event.assessment)}
             )
-    return state.replace(archive=archive.admit(state.archive, model, state.drifted))
+    return state.replace(
+        archive=archive.admit(state.archive, model, state.drifted, leading_since(state, model))
+    )
 
 
 def _roll_back(state: State, event: RolledBack, number: int) -> State:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from dogma.api.cycle import CycleSpec
 from dogma.api.recipe import Recipe
 from dogma.ledger.ancestry import descends_from
-from dogma.ledger.effects import regresses
+from dogma.ledger.effects import leading_since, regresses
 from dogma.ledger.events import Assessment
 from dogma.loop import archive, challenge, judge
 from dogma.loop.step import DONE, Append, Situation, Step, Wait, stall
 from dogma.rules import gates
-from dogma.rules.archive import ScoredModel, best
+from dogma.rules.archive import ScoredModel, is_ahead, leader
 from dogma.rules.lineage import ANY_SHAPE, Proposal
 from dogma.search import propose as search
 from dogma_protocol import builtin
@@ -57,15 +57,16 @@ def choose(now: Situation, spec: CycleSpec, child: Proposal) -> Origin | Append 
     elites = [
         e for e in elites if now.state.is_current(e) and (not live_here or _may_follow(now, e, live_here))
     ]
-    if leader := best(filter(None, [live_here, *elites])):
+    contenders = [elite for elite in elites if elite.entry >= leading_since(now.state, elite)]
+    if chosen := leader(filter(None, [live_here, *contenders])):
         if spec.parent == "none":
-            why = f"from initialization, as `parent` asks, with the settings of {leader.candidate}"
-            return Origin(view.last_assessment(leader), why)
-        if other := search.detour(view, now.policy.contract, child, leader, elites):
-            why = f"from an elite whose metrics rival those of {leader.candidate}, which has had no better child"
+            why = f"from initialization, as `parent` asks, with the settings of {chosen.candidate}"
+            return Origin(view.last_assessment(chosen), why)
+        if other := search.detour(view, now.policy.contract, child, chosen, elites):
+            why = f"from an elite whose metrics rival those of {chosen.candidate}, which has had no better child"
             return Origin(view.last_assessment(other), why)
-        why = "from the live model" if leader is live_here else "from the best model of its branch"
-        return Origin(view.last_assessment(leader), why)
+        why = "from the live model" if chosen is live_here else "from the best model of its branch"
+        return Origin(view.last_assessment(chosen), why)
 
     if spec.named_parent:
         parent = named(now, spec.named_parent)
@@ -90,9 +91,11 @@ def _may_follow(now: Situation, elite: ScoredModel, live: ScoredModel) -> bool:
         or not (set(view.proposal(theirs.proposal).all_data) <= set(view.proposal(ours.proposal).all_data))
     ):
         return False
-    if (ours.against, ours.policy) != (live.candidate, theirs.policy) and best([live, elite]) is elite:
+    if not is_ahead(elite, live):
+        return True
+    if (ours.against, ours.policy) != (live.candidate, theirs.policy):
         ours = judge.assess(view, ours.proposal, ours.evidence, as_challenger=True)
-    return not regresses(ours, live)
+    return not regresses(ours)
 
 
 def named(now: Situation, candidate: str) -> Assessment | Wait:

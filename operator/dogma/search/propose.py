@@ -20,7 +20,7 @@ def detour(
 ) -> ScoredModel | None:
     """While the best model has no better child, every other round goes to an elite that could win.
 
-    That is one whose metrics are as good, within the noise, so that only probes or chance hold it back.
+    That is one of another cell whose validation metrics are as good, within the noise.
     """
     origin = view.proposal(view.last_assessment(best).proposal)
     fruitless = view.state.counts(str(child.cycle)).rejections_in_a_row
@@ -28,7 +28,7 @@ def detour(
         fruitless = min(fruitless, child.round - origin.round - 1)
     if fruitless % 2 == 0:
         return None
-    metrics = contract.replace(probes=[])
+    metrics = archive.validating(contract).replace(probes=[])
 
     def result(model: ScoredModel) -> ChallengeResult:
         return view.result(view.last_assessment(model).evidence.challenge.result, ChallengeResult)
@@ -39,7 +39,9 @@ def detour(
             return difference.value <= difference.standard_error
         return (objective(metrics, ours) or 0) <= (objective(metrics, theirs) or 0)
 
-    hopeful = [e for e in archive.ranked(elites) if e.candidate != best.candidate and could_win(e)]
+    cells = {elite.cell.identity(): elite.cell for elite in elites if elite.cell != best.cell}
+    leaders = [archive.leader(e for e in elites if e.cell == cell) for _, cell in sorted(cells.items())]
+    hopeful = [elite for elite in filter(None, leaders) if could_win(elite)]
     return hopeful[fruitless // 2 % len(hopeful)] if hopeful else None
 
 

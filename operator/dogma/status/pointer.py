@@ -32,7 +32,9 @@ def pointer_status(decision: Decision) -> PointerStatus:
     )
     refusal = Wait(answer.reason, answer.message) if answer and answer.is_refusal else None
     held = archive.ranked(hold.model for hold in state.held)
-    elites = sorted(archive.ranked(state.archive), key=lambda elite: not state.is_current(elite))
+    # A cell is shown by its lowest J, although it may also keep a parent that is better on validation.
+    lowest = {(e.cell.identity(), state.is_current(e)): e for e in reversed(archive.ranked(state.archive))}
+    elites = sorted(archive.ranked(reversed(lowest.values())), key=lambda elite: not state.is_current(elite))
     return PointerStatus(
         live=live and model(live),
         previous=state.previous and model(state.previous.model),
