@@ -16,8 +16,8 @@ from dogma.ledger.view import LedgerView
 from dogma.loop import train
 from dogma.loop.rounds import ABANDONED_AFTER
 from dogma.loop.runner import Success, Task
-from dogma.loop.specs import Applied
-from dogma.loop.step import Append, Situation, Step, Wait, WorkloadFailed, stall
+from dogma.loop.specs import Applied, Unusable
+from dogma.loop.step import Append, Situation, Step, Wait, WorkloadFailed, stall, stall_on
 from dogma.rules.lineage import Parent, Proposal
 from dogma.rules.objective import objective
 from dogma.search import lengths, moves
@@ -61,9 +61,8 @@ def choose(
     last = now.view.ledger.event(counts.search).event if counts.search else None
     memory = (last.memory if isinstance(last, Proposed | TrialsEnded) else None) or Memory()
     baseline = None
-    if isinstance(last, TrialsEnded) and _still_apply(
-        now, spec, claim := _claim(now.view, last.claim), draft
-    ):
+    claim = _claim(now.view, last.claim) if isinstance(last, TrialsEnded) else None
+    if isinstance(last, TrialsEnded) and claim and _still_apply(now, spec, claim, draft):
         if last.fault:
             return Outcome(None, f"Its trials could not be run. {last.fault}", [], memory)
         draft, baseline = claim.draft, last.baseline
@@ -106,6 +105,8 @@ def advance(now: Situation, name: str) -> Step:
     if cycle is None:
         is_abandoned = now.now - now.view.ledger.event(entry).time > ABANDONED_AFTER
         return Append(ended) if is_abandoned else Wait("OwnerMissing", f"Apply the Cycle {name} to resume.")
+    if isinstance(cycle, Unusable):
+        return stall_on(cycle)
     owner = train.current_owner(cycle, claim.version)
     if not now.can_judge:
         return stall("PointerStalled", "Its trials wait for its LivePointer to be mended.")
@@ -121,7 +122,7 @@ def advance(now: Situation, name: str) -> Step:
         scores.append(_score(now, claim, parent))
     failures = [each for each in scores if isinstance(each, WorkloadFailed)]
     waits = [each for each in scores if isinstance(each, Wait)]
-    if waits := waits[: owner.spec.parallelism if owner else None]:
+    if waits := waits[: cycle.spec.parallelism]:
         # A runner forgets a Job that is not wanted, and one that failed would then be run again.
         jobs = (*(task for wait in waits for task in wait.jobs), *(failure.task for failure in failures))
         tried = ", ".join(move.describe() for move in claim.moves)
