@@ -2,7 +2,7 @@
 
 import pytest
 
-from dogma.cli.serving import serve
+from dogma.cli.commands.serving import serve
 from tests.chart.release import BUCKET, BUNDLE
 from tests.chart.test_values import ROLE, one
 from tests.infrastructure.kubernetes import CommandError

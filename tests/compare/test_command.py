@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from dogma.cli.main import dogma
-from dogma.cli.options import Settings
+from dogma.cli.options import CommandLine
 from dogma_compare import training
 from dogma_corpus.build import build
 from dogma_model import checkpoint
@@ -50,7 +50,9 @@ def store(tmp_path_factory):
 
 def compare(store, *options):
     arguments = ["compare", "tiny", "--store", store, *SMALL, *options]
-    return CliRunner().invoke(dogma, list(map(str, arguments)), obj=Settings(), catch_exceptions=False).stdout
+    return (
+        CliRunner().invoke(dogma, list(map(str, arguments)), obj=CommandLine(), catch_exceptions=False).stdout
+    )
 
 
 def rows_of(store, *options):

@@ -25,7 +25,7 @@ def counted(name, **labels):
 def test_a_list_counts_what_a_stalled_watch_missed(cluster):
     def missed_by_a_list():
         before = counted("dogma_watch_missed_total", resource="livepointers")
-        operator._relist(watched=True)
+        watch._list()
         return counted("dogma_watch_missed_total", resource="livepointers") - before
 
     namespace = cluster.namespace()
@@ -33,7 +33,8 @@ def test_a_list_counts_what_a_stalled_watch_missed(cluster):
     cluster.apply(*map(pointer, ("kept", "edited", "deleted")), namespace=namespace)
     # Without kopf it has no watch at all.
     operator = Operator(MemoryStore(), Installation(namespaces=[namespace], images=IMAGES), client)
-    operator._relist()
+    watch = operator._watches[namespace]
+    watch._list()
     assert missed_by_a_list() == 0
     client.patch(POINTERS, namespace, "edited", {"spec": {"approval": "Manual"}})
     client.delete(POINTERS, namespace, "deleted")

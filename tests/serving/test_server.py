@@ -337,7 +337,7 @@ def test_stopping_waits_for_requests_in_progress(shop, gate):
     asyncio.run(scenario())
 
 
-def test_the_command_binds_to_loopback_keeps_no_text_and_steers_the_next_proposal(shop, user):
+def test_the_command_binds_to_loopback_keeps_no_text_and_counts_each_trace_once(shop, user):
     live = shop.promote()
     process = user.start("serve", "dna", "--port=0", "--traces=traces.jsonl", "--budget-seconds=600")
     try:
@@ -363,8 +363,6 @@ def test_the_command_binds_to_loopback_keeps_no_text_and_steers_the_next_proposa
     assert file.stat().st_mode & 0o077 == 0
     assert not any(b"quokka" in content for content in user.stored().values())
     assert user.json("observe", "dna", "traces.jsonl").items() >= {"traces": 0, "alreadyCounted": 5}.items()
-    shop.promote()
-    assert "favoured by 5 language-readability failure(s)" in shop.proposal("evolve-2").why
 
 
 @pytest.mark.parametrize(

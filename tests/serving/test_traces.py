@@ -105,7 +105,7 @@ def test_any_line_is_diagnosed_or_refused(line):
         assert all(set(diagnose(trace)) <= set(get_args(FailureClass)) for trace in traces)
 
 
-def test_observed_traces_change_the_next_proposal_and_reach_no_trainer(shop, user, tmp_path):
+def test_observed_traces_change_no_proposal_and_reach_no_trainer(shop, user, tmp_path):
     unobserved = Shop(FolderStore(tmp_path / "other"))
     for each in (shop, unobserved):
         each.promote()
@@ -119,11 +119,9 @@ def test_observed_traces_change_the_next_proposal_and_reach_no_trainer(shop, use
     )
     for each in (shop, unobserved):
         each.promote()
-    steered, plain = shop.proposal("evolve-2"), unobserved.proposal("evolve-2")
-    assert (steered.mutation.parameter, steered.mutation.factor) == ("learningRate", 1.25)
-    assert steered.mutation != plain.mutation
-    assert "favoured by 1 resource-cost failure(s)" in steered.why
-    assert shop.view.training_job(steered).inputs == unobserved.view.training_job(plain).inputs
+    observed, plain = shop.proposal("evolve-2"), unobserved.proposal("evolve-2")
+    assert observed.mutation == plain.mutation
+    assert shop.view.training_job(observed).inputs == unobserved.view.training_job(plain).inputs
     assert not any(b"quokka" in content for content in user.stored().values())
     assert shop.problems() == []
 
