@@ -136,3 +136,13 @@ def test_a_promoted_model_leads_even_if_an_older_one_was_luckier_on_validation(w
 def test_a_regression_does_not_lead_by_its_validation_score_either(world):
     world.play(scores(5, **case(True)), scores(5.05, validation=4.9, **case(False)), scores(9))
     assert parents(world) == [None, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "expected"),
+    [("loss", {}, 1), ("valueError", {}, 1), ("val_loss", {}, 2), ("loss", {"confidence": 0}, 2)],
+)
+def test_without_a_validation_metric_the_test_split_chooses_no_parent(world, name, more, expected):
+    world.pointer["contract"] = STRICT | {"metrics": [{"name": name, "weight": 1}]} | more
+    world.play(*(scores(5) | {"metrics": {name: value}} for value in (5, 4.9, 9)))
+    assert parents(world) == [None, 1, expected]

@@ -10,7 +10,7 @@ from dogma.ledger.events import Assessment
 from dogma.loop import archive, challenge, judge
 from dogma.loop.step import DONE, Append, Situation, Step, Wait, stall
 from dogma.rules import gates
-from dogma.rules.archive import ScoredModel, is_ahead, leader
+from dogma.rules.archive import ScoredModel, is_ahead, leader, validation_metrics
 from dogma.rules.lineage import ANY_SHAPE, Proposal
 from dogma.search import propose as search
 from dogma_protocol import builtin
@@ -51,6 +51,10 @@ def choose(now: Situation, spec: CycleSpec, child: Proposal) -> Origin | Append 
     live_here = live if live and belongs(live) else None
     if live_here and spec.parent == "live":
         return Origin(view.last_assessment(live_here), "from the live model, as `parent` asks")
+    contract = now.policy.contract
+    if live_here and spec.parent == "best" and not (contract.plain_rule or validation_metrics(contract)):
+        why = "from the live model, since J has no validation metric by which to choose a better parent"
+        return Origin(view.last_assessment(live_here), why)
     elites = list(filter(belongs, now.state.archive))
     if step := archive.rescore(now, elites, spare=not archive.evaluator_works(now)):
         return step
@@ -62,7 +66,7 @@ def choose(now: Situation, spec: CycleSpec, child: Proposal) -> Origin | Append 
         if spec.parent == "none":
             why = f"from initialization, as `parent` asks, with the settings of {chosen.candidate}"
             return Origin(view.last_assessment(chosen), why)
-        if other := search.detour(view, now.policy.contract, child, chosen, elites):
+        if other := search.detour(view, contract, child, chosen, elites):
             why = f"from an elite whose metrics rival those of {chosen.candidate}, which has had no better child"
             return Origin(view.last_assessment(other), why)
         why = "from the live model" if chosen is live_here else "from the best model of its branch"

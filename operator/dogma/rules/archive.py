@@ -1,10 +1,11 @@
 """MAP-Elites: the lowest J in each cell of architecture features × probes passed."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from dogma.rules.objective import cost
-from dogma_protocol.contract import Contract
+from dogma_protocol.contract import Contract, Metric
 from dogma_protocol.records import Digest, Record
 
 MAX_ELITES = 64
@@ -74,9 +75,14 @@ def is_ahead(model: ScoredModel, other: ScoredModel) -> bool:
     return other.objective is not None and model in (best([other, model]), leader([other, model]))
 
 
+def validation_metrics(contract: Contract) -> list[Metric]:
+    """The metrics of J that are named for the validation split."""
+    return [m for m in contract.metrics if m.weight and re.match("validation|val(?![a-z])", m.name)]
+
+
 def validating(contract: Contract) -> Contract:
     """With J's whole weight on the metrics that are named for the validation split, if it has such."""
-    own = [metric for metric in contract.metrics if metric.weight and metric.name.startswith("validation")]
+    own = validation_metrics(contract)
     scale = (
         sum(metric.weight for metric in contract.metrics) / sum(metric.weight for metric in own) if own else 1
     )
