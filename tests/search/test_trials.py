@@ -9,6 +9,8 @@ from dogma.api.pointer import Retention
 from dogma.loop.runner import Failure
 from dogma.search import lengths
 from dogma.tools.prune import Pruner
+from dogma.tools.reader import StoreReader
+from dogma.tools.trial_logs import trial_logs
 from dogma_protocol import documents, jobs, trees
 from tests.support.landscape import Landscape
 from tests.support.world import condition
@@ -139,6 +141,19 @@ def test_an_edit_gives_up_the_trials_that_it_outdates(world):
     second = world.status("evolve-2")
     assert (second.mutation, second.trials) == ("declared: learningRate", [])
     assert world.problems() == []
+
+
+@pytest.mark.parametrize("evaluator", [{}, OWN])
+def test_the_logs_of_a_trial_are_found_by_its_name(world, evaluator):
+    world.pointer["evaluator"] = evaluator
+    world.run(4)
+    for task in world.runner.started:
+        said = f"{task.job.stage} {task.job.request.get('candidate')}"
+        world.store.create(jobs.log_key(task.job.id, "1"), [said.encode()])
+    reader = StoreReader(world.store, "default")
+    for name in ("evolve-2-trial-0", "evolve-2-trial-2"):
+        assert [log for _, log in trial_logs(reader, name, None)] == [f"train {name}", f"challenge {name}"]
+    assert not list(trial_logs(reader, "evolve-2-trial-99", "dna"))
 
 
 def test_trials_wait_for_a_cycle_that_is_away(world):

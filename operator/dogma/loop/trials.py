@@ -20,15 +20,11 @@ from dogma.loop.specs import Applied, Unusable
 from dogma.loop.step import Append, Situation, Step, Wait, WorkloadFailed, stall, stall_on
 from dogma.rules.lineage import Parent, Proposal
 from dogma.rules.objective import objective
-from dogma.search import lengths, moves
-from dogma.search.mutation import derive_seed
-from dogma_protocol.contract import RECURSIVE_V2, Contract, Metric
+from dogma.search import arms, lengths, moves
 from dogma_protocol.errors import CorruptError
 from dogma_protocol.messages import ChallengeResult
 from dogma_protocol.records import digest_of
 
-# The validation split holds sequences and text alone, so the built-in evaluator is asked for no more.
-_BUILT_IN_CONTRACT = RECURSIVE_V2.replace(probes=[], metrics=[Metric(name="validationPerplexity", min=1)])
 _FAULT_CHARACTERS = 400
 
 
@@ -93,13 +89,13 @@ def advance(now: Situation, name: str) -> Step:
     """Takes the wave that a Cycle has in flight to its end."""
     entry = now.state.counts(name).trials_in_flight
     claim, cycle = _claim(now.view, entry), now.specs.cycles.get(name)
-    arms = _arms(claim, entry)
+    wave = arms.of(claim, entry)
     ended = TrialsEnded(
         cycle=name,
         claim=entry,
-        jobs=[plans.train(now.view.pointer, arm, now.view.corpus(str(arm.data))).id for arm in arms],
+        jobs=[plans.train(now.view.pointer, arm, now.view.corpus(str(arm.data))).id for arm in wave],
         memory=claim.memory.replace(
-            spent=claim.memory.spent + len(arms) * claim.memory.trial_length, trials=[]
+            spent=claim.memory.spent + len(wave) * claim.memory.trial_length, trials=[]
         ),
     )
     if cycle is None:
@@ -117,7 +113,7 @@ def advance(now: Situation, name: str) -> Step:
         return Append(ended)
 
     trainer = train.trainer_of(owner, claim.draft)
-    scores = [_train_and_score(now, claim, arm, trainer) for arm in arms]
+    scores = [_train_and_score(now, claim, arm, trainer) for arm in wave]
     if parent := claim.draft.parent if claim.baseline is None else None:
         scores.append(_score(now, claim, parent))
     failures = [each for each in scores if isinstance(each, WorkloadFailed)]
@@ -130,7 +126,7 @@ def advance(now: Situation, name: str) -> Step:
         return replace(
             next((w for w in waits if w.reason not in ("Training", "Challenging")), usual), jobs=jobs
         )
-    if all(isinstance(each, WorkloadFailed) for each in scores[: len(arms)]) and claim.baseline is None:
+    if all(isinstance(each, WorkloadFailed) for each in scores[: len(wave)]) and claim.baseline is None:
         # No move is to blame for what the control suffers too.
         failed = failures[0]
         return Append(ended.replace(fault=f"{failed.reason}: {failed.message[-_FAULT_CHARACTERS:]}"))
@@ -153,22 +149,6 @@ def _with_gains(ended: TrialsEnded, claim: TrialsClaimed, scores: list[float | N
     return ended.replace(memory=memory, baseline=baseline)
 
 
-def _arms(claim: TrialsClaimed, entry: int) -> list[Proposal]:
-    """The trainings of one wave: the control unless it has run, then the moves. All read the same batches."""
-    draft = claim.draft
-    control = draft.replace(
-        candidate=f"{draft.candidate}-trial-0",
-        budget=claim.budget,
-        seed=derive_seed(draft.seed, "trials"),
-        why=f"Entry {entry} claimed it.",  # So a later claim never counts on files that were pruned.
-    )
-    trials = [
-        control.mutated(move).replace(candidate=f"{draft.candidate}-trial-{number}")
-        for number, move in enumerate(claim.moves, len(claim.memory.trials) + 1)
-    ]
-    return trials if claim.baseline else [control, *trials]
-
-
 def _train_and_score(
     now: Situation, claim: TrialsClaimed, arm: Proposal, trainer: Workload
 ) -> float | WorkloadFailed | Wait | None:
@@ -186,14 +166,12 @@ def _score(now: Situation, claim: TrialsClaimed, model: Parent) -> float | Workl
     """J without the probes, which are too coarse to tell two short trainings apart."""
     assert isinstance(now.specs.pointer, Applied), "only a usable LivePointer scores"
     evaluator = now.specs.pointer.spec.evaluator
-    contract: Contract = _BUILT_IN_CONTRACT if evaluator.is_built_in else now.policy.contract
-    # An evaluator of the user's expects both splits.
-    splits = ["validation"] if evaluator.is_built_in else ["validation", "test"]
-    job = plans.validate(now.view.pointer, claim, model, now.policy.replace(contract=contract), splits)
+    job = arms.scoring(now.view.pointer, now.policy, claim, model, is_built_in=evaluator.is_built_in)
     outputs = now.outputs(Task(job, evaluator, claim.draft.candidate, claim.draft.cycle))
     if not isinstance(outputs, Success):
         return outputs
-    value = objective(contract.replace(probes=[]), now.view.result(outputs.manifest.result, ChallengeResult))
+    result = now.view.result(outputs.manifest.result, ChallengeResult)
+    value = objective(arms.contract(now.policy, is_built_in=evaluator.is_built_in).replace(probes=[]), result)
     return None if value is None else float(value)
 
 

@@ -81,22 +81,27 @@ def history(pointer: str, output: str) -> None:
 
 
 @click.command()
-@click.argument("candidate", metavar="CANDIDATE|JOB")
+@click.argument("candidate", metavar="CANDIDATE|TRIAL|JOB")
 @pointer_option
 @place_options
 def logs(candidate: str, pointer: str | None) -> None:
-    """Print what a candidate's trainer and evaluator wrote, or what the Job with this digest did."""
+    """Print what a candidate's or trial's trainer and evaluator wrote, or the Job with this digest."""
     from dogma.cli.views.terminal import notice, text
     from dogma.ledger.history import logs_of
+    from dogma.search import arms
+    from dogma.tools.trial_logs import trial_logs
     from dogma_protocol import jobs
 
+    found = []
     if re.fullmatch("sha256:[0-9a-f]{64}", candidate):
         found = list(jobs.logs(sources.stored(pointer).store, candidate))
         if not found:
             raise DogmaError(
                 "The store has no log of this Job. On a cluster it arrives once the pod is removed."
             )
-    else:
+    elif arms.may_be_named(candidate):
+        found = list(trial_logs(sources.stored(pointer), candidate, pointer))
+    if not found:
         reader = sources.stored(pointer or sources.records().candidate(candidate, None).spec.live_pointer)
         found = list(logs_of(*reader.find(candidate, pointer)))
     for title, log in found:
