@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEV := .venv/.dev
 DEMO := build/demo
 
-.PHONY: demo test faults lint generate
+.PHONY: demo test test-slow faults lint generate
 
 ## Trains real models on real genomes, rejects some, promotes some, and asks the live one a question.
 demo: .venv/.train
@@ -15,7 +15,11 @@ demo: .venv/.train
 	@echo "To look around: . $(BIN)/activate && cd $(DEMO) && dogma status dna"
 
 test: $(DEV)
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile -m 'not slow'
+
+## Those that train for long or need a heavy server.
+test-slow: $(DEV)
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile -m slow
 
 ## The long fault campaign.
 faults: $(DEV)

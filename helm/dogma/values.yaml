@@ -13,6 +13,7 @@ images:
   trainerCuda: ""
   evaluator: ""
   evaluatorCuda: ""
+  deliverer: ""
 user: 65532 # that every pod runs as; 0 leaves it to the cluster, which on OpenShift is done anyway
 imagePullPolicy: IfNotPresent
 imagePullSecrets: [] # names; each must exist in the release's namespace and those served

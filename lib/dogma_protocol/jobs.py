@@ -10,17 +10,18 @@ from pydantic import ValidationError
 from dogma_protocol import blobs
 from dogma_protocol.documents import MAX_DEPTH, dotted, explain
 from dogma_protocol.errors import BadOutputError
-from dogma_protocol.messages import AuditResult, ChallengeResult, Progress, Report, TrainResult
+from dogma_protocol.messages import AuditResult, ChallengeResult, DeliverResult, Progress, Report, TrainResult
 from dogma_protocol.records import Digest, Json, Stored, digest_of, hex_of
 from dogma_protocol.store import Store
 
-Stage = Literal["audit", "train", "challenge"]
+Stage = Literal["audit", "train", "challenge", "deliver"]
 RESULT_TYPES: dict[Stage, type[Report]] = {
     "audit": AuditResult,
     "train": TrainResult,
     "challenge": ChallengeResult,
+    "deliver": DeliverResult,
 }
-MAX_RESULT_BYTES: dict[Stage, int] = {"audit": 1 << 20, "train": 1 << 20, "challenge": 16 << 20}
+MAX_RESULT_BYTES: dict[Stage, int] = dict.fromkeys(RESULT_TYPES, 1 << 20) | {"challenge": 16 << 20}
 MAX_VALUES = 1_000_000
 
 MAX_LOG_BYTES = 1 << 20

@@ -215,6 +215,23 @@ class AuditResult(Report):
     whole_training_files: int = Field(0, ge=0, description="Training files of which the same is true.")
 
 
+class DeliverRequest(Stored):
+    target: str = Field(description="The target's name in `spec.deliver`.")
+    settings: Json = Field(description="What the target says under `mlflow`, `oci`, `git` or `settings`.")
+    namespace: str
+    pointer: str
+    revision: int = Field(description="The pointer's revision that made this model live. It only ever rises.")
+    candidate: str
+    checkpoint: str = Field(description="The digest of the files in `checkpoint/`.")
+    uri: str = Field(description="The folder in the store that holds them.")
+    statement: Json = Field(description="The evidence, as the in-toto statement that `dogma attest` signs.")
+    attestation: Json | None = Field(None, description="That statement signed, if a key is configured.")
+
+
+class DeliverResult(Report):
+    reference: str = Field("", max_length=1024, description="Where the model now is. Status shows it.")
+
+
 class Progress(Report):
     """Optional, replaced by rename as often as the workload likes."""
 

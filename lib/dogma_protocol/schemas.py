@@ -7,7 +7,15 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from dogma_protocol.messages import ChallengeRequest, ChallengeResult, Progress, TrainRequest, TrainResult
+from dogma_protocol.messages import (
+    ChallengeRequest,
+    ChallengeResult,
+    DeliverRequest,
+    DeliverResult,
+    Progress,
+    TrainRequest,
+    TrainResult,
+)
 from dogma_protocol.records import Record, plain_numbers
 
 # By file name: the model, where the file is, and the fields without which no contract can be passed.
@@ -20,6 +28,8 @@ SCHEMAS: dict[str, tuple[type[Record], str, list[str]]] = {
     ),
     "evaluator-request": (ChallengeRequest, "An evaluator's $DOGMA_IN/request.json", []),
     "evaluator-result": (ChallengeResult, "An evaluator's $DOGMA_OUT/result.json", ["metrics"]),
+    "deliverer-request": (DeliverRequest, "A deliverer's $DOGMA_IN/request.json", []),
+    "deliverer-result": (DeliverResult, "A deliverer's $DOGMA_OUT/result.json", []),
     "progress": (Progress, "A workload's $DOGMA_OUT/progress.json", []),
 }
 

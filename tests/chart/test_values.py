@@ -71,6 +71,7 @@ def test_the_operator_is_told_its_namespace_images_and_store(render):
         "trainerCuda": "lab/dogma-trainer-cuda:20270101",
         "evaluator": "judge@sha256:abc",
         "evaluatorCuda": "lab/dogma-evaluator-cuda:20270101",
+        "deliverer": "lab/dogma-deliverer:20270101",
     }
     env = {"AWS_ENDPOINT_URL_S3": "https://s3.internal", "AWS_REGION": "us-east-1"}
     assert config["store"] == {"secret": "keys", "roleArn": None, "caConfigMap": None, "env": env}

@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 IMAGES = {
     name: f"dogma-{name.lower()}:test"
-    for name in ("operator", "trainer", "trainerCuda", "evaluator", "evaluatorCuda")
+    for name in ("operator", "trainer", "trainerCuda", "evaluator", "evaluatorCuda", "deliverer")
 }
 
 

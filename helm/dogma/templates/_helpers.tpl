@@ -35,7 +35,7 @@ app.kubernetes.io/component: {{ last . }}
 {{- end }}
 {{- end }}
 
-{{/* Takes (list $ key), where key is one of the five under `images`. */}}
+{{/* Takes (list $ key), where key is one of the images under `images`. */}}
 {{- define "dogma.image" -}}
 {{- $images := (first .).Values.images }}
 {{- $tag := $images.tag | default (first .).Chart.AppVersion | toJson | trimAll "\"" }}

@@ -1,6 +1,6 @@
 {{- define "dogma.operatorConfig" -}}
 {{- $images := dict }}
-{{- range list "operator" "trainer" "trainerCuda" "evaluator" "evaluatorCuda" }}
+{{- range list "operator" "trainer" "trainerCuda" "evaluator" "evaluatorCuda" "deliverer" }}
 {{- $_ := set $images . (include "dogma.image" (list $ .)) }}
 {{- end }}
 {{- dict

@@ -79,6 +79,14 @@ class Usage(Record):
     gpu_seconds: int = 0
 
 
+class Asker(Record):
+    """Who made a request, and why."""
+
+    by: str = ""
+    reason: str = ""
+    is_vouched: bool = False  # An API server checked the name. Otherwise it is only what the writer claimed.
+
+
 class PolicySet(Record):
     type: Literal["policy"] = "policy"
     policy: Policy
@@ -153,6 +161,7 @@ class Judged(Record):
     assessment: Assessment
     approved: bool = False
     request: Request | None = None  # The approval, if it stood in the spec.
+    asked: Asker | None = None
     is_doubtful: bool = False  # Imported, or descended from a withdrawn model: no elite unless promoted.
     usage: dict[str, Usage] | None = None
 
@@ -197,11 +206,13 @@ class RolledBack(Record):
     previous: Promotion | None = None  # What was live before the restored model.
     descendants: list[str] = []  # The withdrawn models', among the elites.
     request: Request | None = None  # If it stood in the spec.
+    asked: Asker | None = None
 
 
 class Released(Record):
     type: Literal["release"] = "release"
     request: Request | None = None
+    asked: Asker | None = None
 
 
 class Answered(Record):

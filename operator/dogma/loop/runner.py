@@ -12,7 +12,14 @@ from dogma.api.workload import Workload
 from dogma_protocol.jobs import Job, Manifest
 from dogma_protocol.messages import Progress
 
-BUILT_IN_MODULES = {"audit": "dogma_corpus.audit", "train": "dogma_trainer", "challenge": "dogma_evaluator"}
+BUILT_IN_MODULES = {
+    "audit": "dogma_corpus.audit",
+    "train": "dogma_trainer",
+    "challenge": "dogma_evaluator",
+    "deliver": "dogma_deliverer",
+}
+_ACTIVITIES = {"audit": "Auditing", "train": "Training", "challenge": "Challenging", "deliver": "Delivering"}
+_ROLES = {"audit": "audit", "train": "trainer", "challenge": "evaluator", "deliver": "deliverer"}
 _TAIL_LINES, _LAST_WORDS = 12, 3
 _TAIL_CHARACTERS = 1500
 _SHORTEST_SECRET = 8
@@ -33,7 +40,7 @@ class Task:
 
     @property
     def activity(self) -> str:
-        return {"audit": "Auditing", "train": "Training", "challenge": "Challenging"}[self.job.stage]
+        return _ACTIVITIES[self.job.stage]
 
     @property
     def variables(self) -> dict[str, str]:
@@ -41,7 +48,7 @@ class Task:
 
     @property
     def role(self) -> str:
-        return {"audit": "audit", "train": "trainer", "challenge": "evaluator"}[self.job.stage]
+        return _ROLES[self.job.stage]
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ class Images(Record):
     trainer_cuda: str
     evaluator: str
     evaluator_cuda: str
+    deliverer: str
 
 
 class StoreAccess(Record):
