@@ -7,7 +7,7 @@ import json
 
 import pytest
 
-from dogma.search.traces import Trace
+from dogma.observing.traces import Trace
 from dogma.serving.tracing import Tracer
 from dogma_corpus.generated import write_samples
 from dogma_protocol import corpora

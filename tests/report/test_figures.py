@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dogma.loop.runner import Failure
+from dogma.observing import observe
 from dogma.report import chart, tree
 from dogma.report.figures import Point, Series, Step, gather
 from dogma.report.page import render
-from dogma.search import observe
 from tests.report.support import blocks, long_run
 from tests.support.world import register, scores
 

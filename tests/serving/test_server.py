@@ -13,7 +13,7 @@ import aiohttp
 import pytest
 import requests
 
-from dogma.search import observe
+from dogma.observing import observe
 from dogma.serving import following
 from dogma.serving.following import ModelKeeper
 from dogma.serving.limits import Limits, TokenBucket

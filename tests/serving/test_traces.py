@@ -8,9 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dogma.search import observe
-from dogma.search.traces import Trace, diagnose
-from dogma.serving import trace_files
+from dogma.observing import observe, trace_files
+from dogma.observing.traces import Trace, diagnose
 from dogma.serving.tracing import Tracer
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.messages import FailureClass

@@ -9,8 +9,8 @@ from dogma.ledger.chain import DatedEvent
 from dogma.ledger.events import Closed, Judged, PolicySet, Rescored, RolledBack
 from dogma.ledger.view import CandidateHistory, LedgerView
 from dogma.loop.decide import Decision
+from dogma.observing import observe
 from dogma.rules.diagnosis import Diagnosis
-from dogma.search import observe
 from dogma.status.candidate import candidate_in_detail, candidate_status
 from dogma.status.pointer import pointer_status
 from dogma.tools import sealed

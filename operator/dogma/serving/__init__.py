@@ -1,1 +1,1 @@
-"""Serves the live model over HTTP, and reads traces. Only `model` imports torch."""
+"""Serves the live model over HTTP."""

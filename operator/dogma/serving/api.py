@@ -15,7 +15,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import ConfigDict, Field
 
-from dogma.search.traces import Trace
+from dogma.observing.traces import Trace
 from dogma.serving.following import Loaded, ModelKeeper
 from dogma.serving.limits import Limits, TokenBucket
 from dogma.serving.model import frame

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import BinaryIO
 
 from dogma.client import Pointer
-from dogma.search.traces import Trace, diagnose
+from dogma.observing.traces import Trace, diagnose
 from dogma_protocol.errors import DogmaError
 from dogma_protocol.messages import FailureClass
 

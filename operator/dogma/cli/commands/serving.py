@@ -93,7 +93,7 @@ def serve(
 def observe(pointer: str, file: str, output: str) -> None:
     """Diagnose traces of the live model, for the report. Only counts are stored."""
     from dogma.cli.views.terminal import notice, show, table, text
-    from dogma.serving import trace_files
+    from dogma.observing import trace_files
 
     unknown: set[str] = set()
     with click.open_file(file, encoding="utf-8-sig") as stream:

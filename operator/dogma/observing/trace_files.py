@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import IO
 
-from dogma.search.traces import Trace
+from dogma.observing.traces import Trace
 from dogma_protocol import jobs
 from dogma_protocol.errors import BadInputError, BadOutputError
 
