@@ -11,13 +11,12 @@ from dogma_corpus import formats, notations
 from dogma_corpus.blocks import block_ends
 from dogma_corpus.formats import SEQUENCE_FORMATS, Format, InputFile, Part
 from dogma_corpus.pieces import MAX_PIECE, Piece
+from dogma_protocol import bases
 
 Readable = Literal["dna", "text"]
 SHORTEST_FRAGMENT = 16  # Between two gaps. Anything shorter equals some other record by chance.
-_AMBIGUOUS = b"NRYSWKMBDHVX?"
 _AMINO_ACIDS_ONLY = b"EFIJLOPQZ*"
 _IGNORED = b" \t0123456789"
-_UPPER_DNA = bytes(range(256)).upper().replace(b"U", b"T")
 _GAPS = re.compile(rb"([^ACGT]+)")
 _BARE_SEQUENCE = re.compile(r"[ACGTUN][ACGTUNRYSWKMBDHV .-]*(\n|\Z)", re.IGNORECASE)
 _LOOKAHEAD = 1 << 16
@@ -98,6 +97,15 @@ class Reader:
                 first_empty.line,
             )
 
+    def stretches(self, file: InputFile) -> Iterator[tuple[str | None, bytes]]:
+        """Records with every position kept: upper case, with their ambiguity codes. None goes on with the last."""
+        offset = 0
+        for part in formats.parse(file, self._layout_of(file), self.fields):
+            offset *= part.continues
+            symbols = self._symbols(file, part, offset)
+            offset += len(symbols)
+            yield None if part.continues else self._name(part, symbols), symbols
+
     def _has_gaps(self, symbols: bytes) -> bool:
         return self.kind == "dna" and bool(symbols.translate(None, b"ACGT"))
 
@@ -143,9 +151,9 @@ class Reader:
         symbols = (
             notations.without_gaps(text)
             .encode(errors="surrogatepass")
-            .translate(_UPPER_DNA, _IGNORED + b"\n")
+            .translate(bases.UPPER_DNA, _IGNORED + b"\n")
         )
-        if strange := symbols.translate(None, b"ACGT" + _AMBIGUOUS):
+        if strange := bases.strange(symbols):
             shown = strange.decode(errors="replace")[0]
             position = offset + symbols.index(strange[0]) + 1
             place = f"{part.id or 'the record'} has {shown!a} at position {position:,}"

@@ -23,6 +23,8 @@ class Region(NamedTuple):
     start: int = 0
     end: int = _WHOLE
     line: int = 0
+    name: str = ""
+    is_reverse: bool = False
 
 
 class Listing(NamedTuple):
@@ -37,7 +39,10 @@ class Regions:
         self.listings = listings
         self._edges: dict[str, list[int]] = defaultdict(list)  # Starts and ends in turn.
         spans = (
-            (_plain(r.record), r.start, r.end) for each in listings for r in each.regions if r.start < r.end
+            (plain_name(r.record), r.start, r.end)
+            for each in listings
+            for r in each.regions
+            if r.start < r.end
         )
         for record, start, end in sorted(spans):
             edges = self._edges[record]
@@ -47,10 +52,10 @@ class Regions:
                 edges += [start, end]
 
     def holds(self, record: str, place: int) -> bool:
-        return bisect_right(self._edges.get(_plain(record), []), place) % 2 == 1
+        return bisect_right(self._edges.get(plain_name(record), []), place) % 2 == 1
 
     def edges(self, record: str, start: int, end: int) -> list[int]:
-        edges = self._edges.get(_plain(record), [])
+        edges = self._edges.get(plain_name(record), [])
         return edges[bisect_right(edges, start) : bisect_right(edges, end)]
 
 
@@ -73,18 +78,18 @@ class RegionSplits:
 
     def check(self, source: str) -> Iterator[str]:
         """Once the source is read: refuses regions of another genome, and warns of some that are not in this one."""
-        lengths = {_plain(name): length for name, length in self.lengths.items()}
+        lengths = {plain_name(name): length for name, length in self.lengths.items()}
         known = f"the source {source} has {', '.join(list(self.lengths)[:_NAMES_SHOWN])}"
         for regions, file in (listing for each in self._all() for listing in each.listings):
-            absent = [region for region in regions if _plain(region.record) not in lengths]
+            absent = [region for region in regions if plain_name(region.record) not in lengths]
             if not file:
                 if absent:
                     raise BadInputError(f"there is no record {absent[0].record}: {known}. Correct the name.")
                 continue
             if len(absent) == len(regions):
                 raise file.refusal(f"names none of the records: {known}. Use the same names in both.")
-            for record, _, end, line in regions:
-                if end > (length := lengths.get(_plain(record), end)):
+            for record, _, end, line, *_ in regions:
+                if end > (length := lengths.get(plain_name(record), end)):
                     problem = f"the region ends at {end:,}, but {record} has {length:,} bases."
                     raise file.refusal(f"{problem} Use regions of the same assembly.", line)
             if absent:
@@ -107,7 +112,8 @@ def read_bed(file: InputFile) -> Listing:
     regions = []
     with decompressed(file) as stream:
         lines = Lines(file, stream)
-        for cells in map(str.split, lines):
+        for line in lines:
+            cells = line.split()
             if not cells or cells[0].startswith("#") or cells[0] in ("track", "browser"):
                 continue
             if len(cells) < 3 or not (cells[1] + cells[2]).isdecimal() or int(cells[1]) > int(cells[2]):
@@ -115,13 +121,16 @@ def read_bed(file: InputFile) -> Listing:
                     "is no line of BED. Write a name, a start from 0 and an end; put `#` before a header."
                 )
                 raise file.refusal(problem, lines.number)
-            regions.append(Region(cells[0], int(cells[1]), int(cells[2]), lines.number))
+            # Between tabs, a name may hold spaces.
+            more = [*map(str.strip, line.split("\t") if line.count("\t") > 2 else cells), "", "", ""]
+            name, is_reverse = more[3].strip("."), more[5] == "-"
+            regions.append(Region(cells[0], int(cells[1]), int(cells[2]), lines.number, name, is_reverse))
     if not regions:
-        raise file.refusal("holds no region. Add one, or remove the file from corpus.yaml.")
+        raise file.refusal("holds no region. Add one, or leave the file out.")
     return Listing(regions, file)
 
 
-def _plain(record: str) -> str:
+def plain_name(record: str) -> str:
     """UCSC's `chr1` and `chrM` are Ensembl's `1` and `MT`."""
     name = record.casefold().removeprefix("chr")
     return "m" if name == "mt" else name
