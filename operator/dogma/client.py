@@ -9,9 +9,9 @@ from pathlib import Path
 
 from dogma.ledger import entries, live
 from dogma.ledger.live import LiveRecord
+from dogma.observing import observe
+from dogma.observing.traces import Trace, diagnose
 from dogma.rules.diagnosis import Diagnosis
-from dogma.search import observe
-from dogma.search.traces import Trace, diagnose
 from dogma.tools.pull import check_out
 from dogma_protocol.errors import DogmaError
 from dogma_protocol.messages import FailureClass

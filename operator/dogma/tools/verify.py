@@ -24,9 +24,9 @@ from dogma.ledger.snapshot import State
 from dogma.ledger.view import LedgerView
 from dogma.loop import judge, lifecycle, requests
 from dogma.loop.step import Append
+from dogma.observing import observe
 from dogma.rules import released
 from dogma.rules.policy import Policy
-from dogma.search import observe
 from dogma.tools import prune, sealed
 from dogma_protocol import blobs, jobs, trees
 from dogma_protocol.errors import BadOutputError, CorruptError
