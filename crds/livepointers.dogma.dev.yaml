@@ -61,7 +61,7 @@ spec:
         - spec
         properties:
           spec:
-            description: What a model must pass to go live.
+            description: What a model must pass to go live, and what follows when it does.
             properties:
               heldOut:
                 description: The corpus whose validation and test splits judge.
@@ -546,6 +546,14 @@ spec:
                     maxLength: 128
                     type: string
                     description: Any text. Change it to ask the same again.
+                  by:
+                    maxLength: 512
+                    type: string
+                    description: Who asks. An API server refuses any name but the writer's own.
+                  reason:
+                    maxLength: 1024
+                    type: string
+                    description: Why, for the ledger.
                 required:
                 - action
                 type: object
@@ -555,6 +563,563 @@ spec:
                 - message: a rollback or a release names exactly one of revision, candidate and checkpoint
                   rule: self.action == 'approve' || [has(self.revision), has(self.candidate), has(self.checkpoint)].exists_one(given,
                     given)
+              deliver:
+                description: Where the live model goes.
+                items:
+                  description: A place that every promotion and every rollback reaches.
+                  properties:
+                    name:
+                      description: What status calls it.
+                      maxLength: 63
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                      type: string
+                    rollout:
+                      description: Sets the checkpoint on pods. Cluster only.
+                      properties:
+                        kind:
+                          default: Deployment
+                          description: Its kind.
+                          enum:
+                          - Deployment
+                          - StatefulSet
+                          - InferenceService
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                          type: string
+                        timeout:
+                          default: 10m
+                          description: After this long, an unfinished rollout counts as failed.
+                          pattern: ^([0-9]{1,9}|([0-9]{1,6}[dhms]){1,4})$
+                          x-kubernetes-int-or-string: true
+                      required:
+                      - name
+                      type: object
+                    mlflow:
+                      description: Registers a version, and moves an alias.
+                      properties:
+                        url:
+                          description: The tracking server.
+                          maxLength: 1024
+                          pattern: ^(https?://([-.A-Za-z0-9_]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?(/[^\x00-\x20\x7f?#]*)?)$
+                          type: string
+                        model:
+                          description: The registered model. It is created if need be.
+                          maxLength: 256
+                          pattern: ^([^\x00-\x1f\x7f/:]+)$
+                          type: string
+                        alias:
+                          default: champion
+                          description: The alias that names the live model.
+                          maxLength: 255
+                          pattern: ^([-\w]+)$
+                          type: string
+                        experiment:
+                          default: dogma
+                          description: Where the runs with the metrics and files go. It is created if need be.
+                          maxLength: 500
+                          pattern: ^([^\x00-\x1f\x7f]+)$
+                          type: string
+                      required:
+                      - url
+                      - model
+                      type: object
+                    oci:
+                      description: Pushes an artifact, and moves a tag.
+                      properties:
+                        repository:
+                          description: The registry's host and the repository, such as registry.example.com/models/dna.
+                          maxLength: 255
+                          pattern: ^(([-.A-Za-z0-9_]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?(/[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*)+)$
+                          type: string
+                        tag:
+                          default: live
+                          description: The tag that names the live model.
+                          maxLength: 100
+                          pattern: ^(\w[-.\w]*)$
+                          type: string
+                        plainHttp:
+                          default: false
+                          description: Speak HTTP in place of HTTPS, to a registry without TLS.
+                          type: boolean
+                      required:
+                      - repository
+                      type: object
+                    git:
+                      description: Commits one value in a file.
+                      properties:
+                        url:
+                          description: The remote, over HTTPS or SSH. On a laptop, also file:///path.
+                          maxLength: 1024
+                          pattern: ^(https?://([-.A-Za-z0-9_]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?(/[^\x00-\x20\x7f?#]*)?|ssh://(\w[-.\w]*@)?([-.A-Za-z0-9_]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?/[^\x00-\x20\x7f?#]+|\w[-.\w]*@\w[-.\w]*:[^\x00-\x20\x7f?#]+|file:///[^\x00-\x1f\x7f]+)$
+                          type: string
+                        branch:
+                          default: main
+                          description: The branch, which must exist.
+                          maxLength: 255
+                          pattern: ^(\w[-+./\w]*)$
+                          type: string
+                        path:
+                          description: A YAML or JSON file, from the repository's root.
+                          maxLength: 1024
+                          pattern: ^([^\x00-\x1f\x7f/][^\x00-\x1f\x7f]*)$
+                          type: string
+                        key:
+                          description: 'The value to set, which must exist: steps joined by dots. In a list, or
+                            among a file''s documents, a step is a position or `field=value`. `\.` is a dot within
+                            a step.'
+                          maxLength: 1024
+                          pattern: ^(([^.\\]|\\.)+(\.([^.\\]|\\.)+)*)$
+                          type: string
+                        value:
+                          default: '{checkpoint}'
+                          description: What to write. `{checkpoint}`, `{uri}`, `{candidate}` and `{revision}` are
+                            filled in.
+                          maxLength: 1024
+                          pattern: ^([^{}\x00-\x1f]*(\{(checkpoint|uri|candidate|revision)\}[^{}\x00-\x1f]*)+)$
+                          type: string
+                      required:
+                      - url
+                      - path
+                      - key
+                      type: object
+                    workload:
+                      description: Your own deliverer, or the credentials and placement of a built-in one.
+                      properties:
+                        image:
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                          description: Its image. Cluster only.
+                        command:
+                          description: The program and its arguments; no shell.
+                          items:
+                            maxLength: 65536
+                            type: string
+                          maxItems: 256
+                          type: array
+                        env:
+                          description: Its environment variables.
+                          items:
+                            description: An environment variable.
+                            properties:
+                              name:
+                                description: Its name.
+                                maxLength: 253
+                                pattern: ^([A-Za-z_][-.\w]*)$
+                                type: string
+                              value:
+                                default: ''
+                                description: Its value. The ledger records only a digest of it.
+                                maxLength: 65536
+                                type: string
+                              valueFrom:
+                                description: Its source, in place of `value`. Cluster only.
+                                properties:
+                                  secretKeyRef:
+                                    description: A Secret that the installation allows.
+                                    properties:
+                                      name:
+                                        description: The object's name.
+                                        maxLength: 253
+                                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                                        type: string
+                                      key:
+                                        description: The key within it.
+                                        maxLength: 253
+                                        type: string
+                                    required:
+                                    - name
+                                    - key
+                                    type: object
+                                  configMapKeyRef:
+                                    description: A ConfigMap.
+                                    properties:
+                                      name:
+                                        description: The object's name.
+                                        maxLength: 253
+                                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                                        type: string
+                                      key:
+                                        description: The key within it.
+                                        maxLength: 253
+                                        type: string
+                                    required:
+                                    - name
+                                    - key
+                                    type: object
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          maxItems: 128
+                          type: array
+                        timeout:
+                          default: 1h
+                          description: How long one attempt may run.
+                          pattern: ^([0-9]{1,9}|([0-9]{1,6}[dhms]){1,4})$
+                          x-kubernetes-int-or-string: true
+                        gpus:
+                          default: 0
+                          description: GPUs on each node. Cluster only.
+                          maximum: 1024
+                          minimum: 0
+                          type: integer
+                        gpuResource:
+                          maxLength: 317
+                          type: string
+                          description: The resource that `gpus` asks for.
+                        nodes:
+                          default: 1
+                          description: Pods that run it together. Cluster only.
+                          maximum: 1024
+                          minimum: 1
+                          type: integer
+                        queue:
+                          maxLength: 63
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                          type: string
+                          description: A Kueue LocalQueue that admits the Job.
+                        resources:
+                          description: Its CPU, memory and disk. Cluster only.
+                          properties:
+                            requests:
+                              description: What is reserved.
+                              maxProperties: 16
+                              type: object
+                              additionalProperties:
+                                pattern: ^([0-9]+(\.[0-9]+)?([KMGTPE]i|[mkMGTPE])?)$
+                                x-kubernetes-int-or-string: true
+                            limits:
+                              description: What may not be exceeded.
+                              maxProperties: 16
+                              type: object
+                              additionalProperties:
+                                pattern: ^([0-9]+(\.[0-9]+)?([KMGTPE]i|[mkMGTPE])?)$
+                                x-kubernetes-int-or-string: true
+                          type: object
+                          default: {}
+                        nodeSelector:
+                          description: Labels that its node must have.
+                          maxProperties: 32
+                          type: object
+                          additionalProperties:
+                            type: string
+                        nodeAffinity:
+                          description: What its node must satisfy.
+                          items:
+                            description: A condition on a node's label.
+                            properties:
+                              key:
+                                description: The label.
+                                maxLength: 317
+                                type: string
+                              operator:
+                                description: The test.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                - Gt
+                                - Lt
+                                type: string
+                              values:
+                                description: What the label is compared with.
+                                items:
+                                  type: string
+                                maxItems: 64
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 32
+                          type: array
+                        tolerations:
+                          description: Taints that it tolerates.
+                          items:
+                            description: A taint that the pod tolerates.
+                            properties:
+                              key:
+                                maxLength: 317
+                                type: string
+                                description: The taint's key.
+                              operator:
+                                default: Equal
+                                description: Whether `value` must match.
+                                enum:
+                                - Equal
+                                - Exists
+                                type: string
+                              value:
+                                maxLength: 63
+                                type: string
+                                description: The taint's value.
+                              effect:
+                                enum:
+                                - NoSchedule
+                                - PreferNoSchedule
+                                - NoExecute
+                                type: string
+                                description: Its effect.
+                            type: object
+                          maxItems: 32
+                          type: array
+                        labels:
+                          description: Labels for its Job and pods.
+                          maxProperties: 32
+                          type: object
+                          additionalProperties:
+                            type: string
+                        annotations:
+                          description: Annotations for its Job and pods, of those that the installation allows.
+                          maxProperties: 32
+                          type: object
+                          additionalProperties:
+                            maxLength: 65536
+                            type: string
+                        priorityClassName:
+                          maxLength: 253
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                          type: string
+                          description: A PriorityClass that the installation allows.
+                        imagePullSecrets:
+                          description: Secrets for pulling `image`.
+                          items:
+                            maxLength: 253
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                            type: string
+                          maxItems: 8
+                          type: array
+                        serviceAccountName:
+                          maxLength: 253
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                          type: string
+                          description: An account that the installation allows.
+                        volumes:
+                          description: Folders mounted into its container.
+                          items:
+                            description: A folder in the workload's container, from exactly one source.
+                            properties:
+                              mountPath:
+                                description: Where it appears.
+                                maxLength: 1024
+                                pattern: ^((/[-\w][-.\w]*)+)$
+                                type: string
+                              configMap:
+                                maxLength: 253
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                                type: string
+                                description: A ConfigMap.
+                              secret:
+                                maxLength: 253
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                                type: string
+                                description: A Secret that the installation allows.
+                              claim:
+                                maxLength: 253
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                                type: string
+                                description: A PersistentVolumeClaim that the installation allows.
+                              readOnly:
+                                default: true
+                                description: Whether a claim is mounted read-only.
+                                type: boolean
+                            required:
+                            - mountPath
+                            type: object
+                            x-kubernetes-validations:
+                            - message: give exactly one of configMap, secret and claim
+                              rule: '[has(self.configMap), has(self.secret), has(self.claim)].exists_one(given,
+                                given)'
+                          maxItems: 16
+                          type: array
+                        cache:
+                          maxLength: 253
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                          type: string
+                          description: An allowed claim, mounted writable as $DOGMA_CACHE.
+                      type: object
+                      default:
+                        timeout: 1h
+                        gpus: 0
+                        nodes: 1
+                        resources:
+                          limits: {}
+                          requests: {}
+                    settings:
+                      description: For your own deliverer, which gets them unchanged.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a target needs exactly one of rollout, mlflow, oci, git, and a workload with an image
+                      or a command
+                    rule: '[has(self.rollout), has(self.mlflow), has(self.oci), has(self.git), has(self.workload)
+                      && (has(self.workload.image) || has(self.workload.command))].exists_one(given, given)'
+                maxItems: 16
+                type: array
+              watch:
+                description: What must hold after a promotion. Cluster only.
+                properties:
+                  prometheus:
+                    description: The server. The installation must allow its host.
+                    maxLength: 512
+                    pattern: ^(https?://[-.:\[\]A-Za-z0-9]+(/[-._~A-Za-z0-9]*)*)$
+                    type: string
+                  authorization:
+                    description: "A Secret's key that holds the Authorization header, such as `Bearer \u2026`."
+                    properties:
+                      name:
+                        description: The object's name.
+                        maxLength: 253
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                        type: string
+                      key:
+                        description: The key within it.
+                        maxLength: 253
+                        type: string
+                    required:
+                    - name
+                    - key
+                    type: object
+                  queries:
+                    description: What is read.
+                    items:
+                      description: A PromQL expression, and the limits within which each of its series must stay.
+                      properties:
+                        name:
+                          description: What readings are recorded under.
+                          maxLength: 63
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                          type: string
+                        query:
+                          description: The expression. $candidate and $checkpoint stand for the model that is watched.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        atMost:
+                          type: number
+                          description: A higher value fails.
+                        atLeast:
+                          type: number
+                          description: A lower value fails.
+                      required:
+                      - name
+                      - query
+                      type: object
+                      x-kubernetes-validations:
+                      - message: a query needs atMost, atLeast or both
+                        rule: has(self.atMost) || has(self.atLeast)
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                  delay:
+                    default: 0s
+                    description: From delivery to the first interval.
+                    pattern: ^([0-9]{1,9}|([0-9]{1,6}[dhms]){1,4})$
+                    x-kubernetes-int-or-string: true
+                  duration:
+                    default: 10m
+                    description: How long the queries must stay within their limits.
+                    pattern: ^([0-9]{1,9}|([0-9]{1,6}[dhms]){1,4})$
+                    x-kubernetes-int-or-string: true
+                  interval:
+                    default: 30s
+                    description: The time between readings.
+                    pattern: ^([0-9]{1,9}|([0-9]{1,6}[dhms]){1,4})$
+                    x-kubernetes-int-or-string: true
+                  failures:
+                    default: 3
+                    description: So many failing readings of one query roll the pointer back.
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                  onNoData:
+                    default: Ask
+                    description: What as many readings without a number lead to.
+                    enum:
+                    - Ask
+                    - Rollback
+                    type: string
+                required:
+                - prometheus
+                - queries
+                type: object
+              notify:
+                description: Who is told. Cluster only.
+                items:
+                  description: An address that gets each notice at least once. The installation must allow its Secret
+                    and its host.
+                  properties:
+                    name:
+                      description: What logs and Events call it.
+                      maxLength: 63
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                      type: string
+                    cloudEvents:
+                      description: A Secret's key that holds an HTTP URL.
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                          type: string
+                        key:
+                          description: The key within it.
+                          maxLength: 253
+                          type: string
+                      required:
+                      - name
+                      - key
+                      type: object
+                    chat:
+                      description: A Secret's key that holds a chat service's URL.
+                      properties:
+                        name:
+                          description: The object's name.
+                          maxLength: 253
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
+                          type: string
+                        key:
+                          description: The key within it.
+                          maxLength: 253
+                          type: string
+                      required:
+                      - name
+                      - key
+                      type: object
+                    events:
+                      default:
+                      - Held
+                      - Promoted
+                      - RolledBack
+                      - Stalled
+                      - DeliveryFailed
+                      description: What it is told of.
+                      items:
+                        enum:
+                        - Held
+                        - Promoted
+                        - RolledBack
+                        - Stalled
+                        - DeliveryFailed
+                        type: string
+                      maxItems: 8
+                      type: array
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a receiver needs exactly one of cloudEvents and chat
+                    rule: has(self.cloudEvents) != has(self.chat)
+                maxItems: 16
+                type: array
             required:
             - heldOut
             type: object
@@ -703,6 +1268,14 @@ spec:
                         maxLength: 128
                         type: string
                         description: Any text. Change it to ask the same again.
+                      by:
+                        maxLength: 512
+                        type: string
+                        description: Who asks. An API server refuses any name but the writer's own.
+                      reason:
+                        maxLength: 1024
+                        type: string
+                        description: Why, for the ledger.
                     required:
                     - action
                     type: object
@@ -722,6 +1295,88 @@ spec:
                 - request
                 - reason
                 - message
+                type: object
+              deliveries:
+                description: How far each target has followed.
+                items:
+                  description: How far one target has followed the pointer.
+                  properties:
+                    name:
+                      description: The target.
+                      type: string
+                    revision:
+                      type: integer
+                      description: The revision that it has reached.
+                    candidate:
+                      type: string
+                      description: The model that it got then.
+                    reference:
+                      type: string
+                      description: Where that model is, in the target's own terms.
+                    reason:
+                      description: Delivered, Delivering, NoLiveModel, or in a word why it fails.
+                      type: string
+                    message:
+                      description: Why it fails, and what to do about it.
+                      type: string
+                  required:
+                  - name
+                  - reason
+                  type: object
+                type: array
+              watch:
+                description: The watch on the latest promotion.
+                properties:
+                  candidate:
+                    description: The model that is, or was, watched.
+                    type: string
+                  phase:
+                    description: Promotions wait until it is Passed, Released or RolledBack.
+                    enum:
+                    - Waiting
+                    - Watching
+                    - Inconclusive
+                    - Failed
+                    - Passed
+                    - Released
+                    - RolledBack
+                    type: string
+                  message:
+                    description: What was found, and what to do about it.
+                    type: string
+                  readings:
+                    description: Those that decided it.
+                    items:
+                      description: What one query gave at one time.
+                      properties:
+                        query:
+                          description: The query's name.
+                          type: string
+                        time:
+                          description: When.
+                          type: string
+                        value:
+                          type: number
+                          description: The number, if it gave a finite one.
+                        outcome:
+                          description: How it counts.
+                          enum:
+                          - Passed
+                          - Failed
+                          - NoData
+                          type: string
+                        message:
+                          description: Why it did not pass.
+                          type: string
+                      required:
+                      - query
+                      - time
+                      - outcome
+                      type: object
+                    type: array
+                required:
+                - candidate
+                - phase
                 type: object
               archive:
                 description: The elites, best first.
@@ -899,6 +1554,12 @@ spec:
                     why:
                       description: Why.
                       type: string
+                    by:
+                      type: string
+                      description: Who asked for it.
+                    vouched:
+                      type: boolean
+                      description: Whether an API server vouched for that name.
                   required:
                   - revision
                   - action

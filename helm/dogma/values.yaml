@@ -65,7 +65,19 @@ jobs:
   gpuResource: nvidia.com/gpu
   pendingDeadlineSeconds: 1800
 
+# What a LivePointer's `deliver` may use.
+deliver:
+  rollouts: false # lets the operator patch the Deployments, StatefulSets and InferenceServices that opt in
+  allowedSecrets: [] # for deliverers alone
+# What the operator itself may call for a LivePointer's `watch` and `notify`.
+outbound:
+  allowedHosts: [] # such as prometheus.monitoring.svc:9090, hooks.slack.com or "*.example.com"
+  allowedSecrets: []
+attestation:
+  keySecret: "" # in the release's namespace, with a private key as key.pem; every promotion is then signed
+
 operator:
+  env: {} # such as HTTPS_PROXY, NO_PROXY and REQUESTS_CA_BUNDLE, for outbound calls
   replicas: 1 # more are safe, but no faster
   resources:
     requests: {cpu: 100m, memory: 192Mi}
@@ -115,6 +127,7 @@ monitoring:
 
 admissionPolicies:
   enabled: true
+  requireRequester: false # refuses an approval or a release that does not say who asks
 userRoles:
   enabled: true
 crds:

@@ -217,6 +217,7 @@ class AuditResult(Report):
 
 class DeliverRequest(Stored):
     target: str = Field(description="The target's name in `spec.deliver`.")
+    kind: str = Field(description="mlflow, oci, git or workload.")
     settings: Json = Field(description="What the target says under `mlflow`, `oci`, `git` or `settings`.")
     namespace: str
     pointer: str

@@ -9,7 +9,7 @@ from tests.infrastructure.kubernetes import CommandError
 
 KINDS = ("livepointers", "cycles", "candidates")
 READ, WRITE = {"get", "list", "watch"}, {"create", "update", "patch", "delete"}
-READER = {**dict.fromkeys(KINDS, READ), "events": READ}
+READER = dict.fromkeys((*KINDS, "corpora", "events"), READ)
 TOKEN = {"projected": {"sources": [{"serviceAccountToken": {"audience": "sts", "path": "token"}}]}}
 MOUNT = {"volumeMounts": [{"name": "extra", "mountPath": "/extra"}]}
 LEAKS = {
@@ -81,8 +81,9 @@ def test_the_operator_has_just_its_rights_and_only_where_it_serves(installed, op
     assert rights(operator, installed.served) == {
         "livepointers": READ,
         "cycles": READ,
+        "corpora": READ,
         "candidates": READ | {"create", "delete"},
-        **{f"{kind}/status": {"get", "update", "patch"} for kind in KINDS},
+        **{f"{kind}/status": {"get", "update", "patch"} for kind in (*KINDS, "corpora")},
         "jobs": READ | {"create", "delete"},
         "pods": READ,
         "pods/log": {"get"},
@@ -100,9 +101,13 @@ def test_jobs_get_no_token_and_no_rights(installed, admin):
 
 @pytest.mark.parametrize(
     ("role", "writes"),
-    [("viewer", []), ("cycle-author", ["cycles", "candidates"]), ("pointer-owner", ["livepointers"])],
+    [
+        ("viewer", []),
+        ("cycle-author", ["cycles", "candidates"]),
+        ("pointer-owner", ["livepointers", "corpora"]),
+    ],
 )
-def test_a_user_role_reads_all_three_kinds_and_writes_only_its_own(installed, role, writes):
+def test_a_user_role_reads_every_kind_and_writes_only_its_own(installed, role, writes):
     user = installed.user_with(role)
     assert rights(user, installed.served) == READER | dict.fromkeys(writes, READ | WRITE)
     assert rights(user, installed.other) == {}

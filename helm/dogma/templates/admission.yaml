@@ -14,7 +14,7 @@ spec:
       - apiGroups: [dogma.dev]
         apiVersions: ["*"]
         operations: [UPDATE]
-        resources: [livepointers/status, cycles/status, candidates/status]
+        resources: [livepointers/status, cycles/status, candidates/status, corpora/status]
   validations:
     - expression: request.userInfo.username == '{{ $operator }}'
       reason: Forbidden
@@ -61,7 +61,61 @@ spec:
       reason: Forbidden
       message: A DOGMA workload may not use the store's Secret. It gets its inputs in $DOGMA_IN.
     {{- end }}
-{{- range list "status" "workload" }}
+---
+# This is what lets the ledger say that the API server vouches for a name.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-request
+  labels: {{- include "dogma.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [dogma.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [livepointers]
+  matchConditions:
+    - name: is-new-request
+      expression: has(object.spec.request) && (oldObject == null || oldObject.spec.?request != object.spec.?request)
+  validations:
+    - expression: object.spec.request.?by.orValue(request.userInfo.username) == request.userInfo.username
+      reason: Forbidden
+      messageExpression: >-
+        'spec.request.by must be your own name, ' + request.userInfo.username + '. `kubectl dogma` fills it in.'
+    {{- if .Values.admissionPolicies.requireRequester }}
+    - expression: has(object.spec.request.by) || object.spec.request.action == 'rollback'
+      reason: Forbidden
+      messageExpression: >-
+        'Say who asks: set spec.request.by to ' + request.userInfo.username + ', as `kubectl dogma` does.'
+    {{- end }}
+---
+# The operator checks the same. This holds even if the operator is made to try.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-rollout
+  labels: {{- include "dogma.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [apps, serving.kserve.io]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [deployments, statefulsets, inferenceservices]
+  matchConditions:
+    - name: is-operator
+      expression: request.userInfo.username == '{{ $operator }}'
+  validations:
+    - expression: "'dogma.dev/deliver-from' in oldObject.metadata.?annotations.orValue({})"
+      reason: Forbidden
+      message: The DOGMA operator may change only what has the annotation dogma.dev/deliver-from.
+    - expression: request.resource.group != 'apps' || object.spec.template.spec == oldObject.spec.template.spec
+      reason: Forbidden
+      message: The DOGMA operator may not change what a pod runs.
+{{- range list "status" "workload" "request" "rollout" }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -15,6 +15,9 @@
     "roleArn" (.Values.store.roleArn | default nil))
   "user" (include "dogma.user" . | int | default nil)
   "jobs" .Values.jobs
+  "deliver" .Values.deliver
+  "outbound" .Values.outbound
+  "vouchesForRequests" .Values.admissionPolicies.enabled
   | toPrettyJson }}
 {{- end }}
 
@@ -38,7 +41,16 @@ env:
   - {name: AWS_ROLE_ARN, value: {{ quote . }}}
   - {name: AWS_WEB_IDENTITY_TOKEN_FILE, value: /var/run/secrets/dogma.dev/token}
   {{- end }}
+  {{- if .Values.attestation.keySecret }}
+  - {name: DOGMA_SIGNING_KEY, value: /etc/dogma-signing/key.pem}
+  {{- end }}
+  {{- range $name, $value := .Values.operator.env }}
+  - {name: {{ quote $name }}, value: {{ quote $value }}}
+  {{- end }}
 volumeMounts:
+  {{- if .Values.attestation.keySecret }}
+  - {name: signing-key, mountPath: /etc/dogma-signing, readOnly: true}
+  {{- end }}
   - {name: config, mountPath: /etc/dogma, readOnly: true}
   - {name: tmp, mountPath: /tmp}
   {{- include "dogma.store.caMount" . | nindent 2 }}
@@ -121,6 +133,9 @@ spec:
       volumes:
         - {name: config, configMap: {name: {{ $name }}}}
         - {name: tmp, emptyDir: {}}
+        {{- with .Values.attestation.keySecret }}
+        - {name: signing-key, secret: {secretName: {{ quote . }}, items: [{key: key.pem, path: key.pem}]}}
+        {{- end }}
         {{- include "dogma.store.caVolume" . | nindent 8 }}
         {{- if .Values.store.roleArn }}
         - name: web-identity

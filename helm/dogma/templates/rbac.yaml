@@ -30,13 +30,13 @@ metadata:
   labels: {{- include "dogma.labels" $ | nindent 4 }}
 rules:
   - apiGroups: [dogma.dev]
-    resources: [livepointers, cycles, candidates]
+    resources: [livepointers, cycles, candidates, corpora]
     verbs: [get, list, watch]
   - apiGroups: [dogma.dev]
     resources: [candidates]
     verbs: [create, delete]
   - apiGroups: [dogma.dev]
-    resources: [livepointers/status, cycles/status, candidates/status]
+    resources: [livepointers/status, cycles/status, candidates/status, corpora/status]
     verbs: [get, update, patch]
   - apiGroups: [batch]
     resources: [jobs]
@@ -59,6 +59,20 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, list]
+  {{- if $.Values.deliver.rollouts }}
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [get, patch]
+  - apiGroups: [serving.kserve.io]
+    resources: [inferenceservices]
+    verbs: [get, patch]
+  {{- end }}
+  {{- with $.Values.outbound.allowedSecrets }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: {{ toJson . }}
+    verbs: [get]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding

@@ -1,6 +1,6 @@
-{{- /* Bind these with a RoleBinding. Writing Cycles and setting the bar for them are apart on purpose. */}}
+{{- /* Bind these with a RoleBinding. Writing Cycles and setting the bar for them are apart on purpose. A Corpus is part of the bar: it holds the held-out data. */}}
 {{- if .Values.userRoles.enabled }}
-{{- range $role, $writes := dict "viewer" list "cycle-author" (list "cycles" "candidates") "pointer-owner" (list "livepointers") }}
+{{- range $role, $writes := dict "viewer" list "cycle-author" (list "cycles" "candidates") "pointer-owner" (list "livepointers" "corpora") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -12,7 +12,7 @@ metadata:
     {{- end }}
 rules:
   - apiGroups: [dogma.dev]
-    resources: [livepointers, cycles, candidates]
+    resources: [livepointers, cycles, candidates, corpora]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events]

@@ -6,7 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from dogma.api.common import CorpusReference, Name, Seed, Status, cel, require_distinct
+from dogma.api.delivery import Target, TargetStatus
+from dogma.api.notify import Receiver
 from dogma.api.rounds import Round
+from dogma.api.watch import Watch, WatchStatus
 from dogma.api.workload import Workload
 from dogma_protocol.contract import BUILT_IN_CONTRACTS, RECURSIVE_V2, Detector, Label, Metric, Probe, Suite
 from dogma_protocol.documents import FieldError, suggest
@@ -162,6 +165,10 @@ class Request(Record):
     )
     checkpoint: Digest | None = Field(None, description="That model's digest, in place of `candidate`.")
     id: str | None = Field(None, max_length=128, description="Any text. Change it to ask the same again.")
+    by: str | None = Field(
+        None, max_length=512, description="Who asks. An API server refuses any name but the writer's own."
+    )
+    reason: str | None = Field(None, max_length=1024, description="Why, for the ledger.")
 
     @model_validator(mode="after")
     def _says_what_it_is_meant_for(self) -> Self:
@@ -174,6 +181,10 @@ class Request(Record):
     @property
     def model(self) -> str | None:
         return self.candidate or self.checkpoint
+
+    def identity(self) -> str:
+        """A reason that is reworded asks for nothing new."""
+        return Record.identity(self.replace(by=None, reason=None))
 
 
 class Answer(Record):
@@ -195,15 +206,31 @@ class Retention(Record):
     keep_ever_live: bool = Field(True, description="Whether every model that was ever live stays.")
 
 
-class PointerSpec(Record):
-    """What a model must pass to go live."""
+class Aftermath(Record):
+    """What follows a promotion. It is read on its own, so that a mistake elsewhere delays no rollback."""
 
+    deliver: list[Target] = Field([], max_length=16, description="Where the live model goes.")
+    watch: Watch | None = Field(None, description="What must hold after a promotion. Cluster only.")
+    notify: list[Receiver] = Field([], max_length=16, description="Who is told. Cluster only.")
+
+    @model_validator(mode="after")
+    def _has_distinct_names(self) -> Self:
+        require_distinct(("deliver",), (target.name for target in self.deliver))
+        require_distinct(("notify",), (receiver.name for receiver in self.notify))
+        return self
+
+
+class _Gatekeeping(Record):
     held_out: CorpusReference = Field(description="The corpus whose validation and test splits judge.")
     contract: ContractSpec = Field(ContractSpec(), description="The rules of promotion.")
     evaluator: Workload = Field(Workload(), description="What challenges a model. Default: the built-in one.")
     approval: Approval = Field("Automatic", description="Whether a green candidate waits to be approved.")
     retention: Retention | None = Field(None, description="Deletes old checkpoints. Default: keep them all.")
     request: Request | None = Field(None, description="A rollback, a release or an approval.")
+
+
+class PointerSpec(Aftermath, _Gatekeeping):
+    """What a model must pass to go live, and what follows when it does."""
 
 
 class Model(Record):
@@ -241,6 +268,8 @@ class Move(Record):
     checkpoint: str | None = Field(None, description="That model's digest.")
     time: str = Field(description="When.")
     why: str = Field(description="Why.")
+    by: str | None = Field(None, description="Who asked for it.")
+    vouched: bool | None = Field(None, description="Whether an API server vouched for that name.")
 
 
 class PointerStatus(Status):
@@ -253,6 +282,8 @@ class PointerStatus(Status):
     held: list[Model] = Field([], description="Green candidates that await approval or release.")
     held_names: str | None = Field(None, description="Their names, for `kubectl get`.")
     answer: Answer | None = Field(None, description="What became of the last request in the spec.")
+    deliveries: list[TargetStatus] = Field([], description="How far each target has followed.")
+    watch: WatchStatus | None = Field(None, description="The watch on the latest promotion.")
     archive: list[Elite] = Field([], description="The elites, best first.")
     recent: list[Round] = Field([], description="The latest verdicts, oldest first.")
     in_flight: list[Round] = Field([], description="The oldest rounds that have no verdict yet.")

@@ -29,6 +29,10 @@ def _without_nul(value: str) -> str:
     return value
 
 
+def seconds_of(duration: str) -> int:
+    return sum(int(count) * _SECONDS[unit] for count, unit in re.findall(r"(\d+)([dhms]?)", duration))
+
+
 Duration = Annotated[str, *_number_or_text(_DURATION, "a duration. Write it like 90s, 45m, 1h30m or 2d")]
 Quantity = Annotated[str, *_number_or_text(_QUANTITY, "a quantity. Write it like 2, 500m or 4Gi")]
 Text = Annotated[str, Field(max_length=65536), AfterValidator(_without_nul)]
@@ -176,4 +180,4 @@ class Workload(Record):
 
     @property
     def timeout_seconds(self) -> int:
-        return sum(int(count) * _SECONDS[unit] for count, unit in re.findall(r"(\d+)([dhms]?)", self.timeout))
+        return seconds_of(self.timeout)

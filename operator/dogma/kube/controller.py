@@ -26,7 +26,11 @@ class PointerController:
     def __init__(self, cluster: Cluster, key: Key, tell: Callable[[Key, Decision], None]) -> None:
         self._cluster, self._key, self._tell = cluster, key, tell
         self._ledger = Ledger(cluster.store, *key)
-        self._reconciler = Reconciler(self._ledger, JobRunner(cluster, self._ledger))
+        self._reconciler = Reconciler(
+            self._ledger,
+            JobRunner(cluster, self._ledger),
+            is_vouched=cluster.installation.vouches_for_requests,
+        )
         self._revision: int | None = None
         self._finished: set[str] = set()  # Of the Candidates that users applied, by UID.
         self.is_failing = False

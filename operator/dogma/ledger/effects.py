@@ -6,11 +6,13 @@ from dogma.ledger.events import (
     Answered,
     Assessment,
     Closed,
+    Delivery,
     Event,
     Judged,
     OwnerChanged,
     ParentsNamed,
     PolicySet,
+    ProductionSet,
     Promotion,
     Proposed,
     Released,
@@ -21,7 +23,9 @@ from dogma.ledger.events import (
     SealedRead,
     TrialsClaimed,
     TrialsEnded,
+    Watched,
 )
+from dogma.ledger.production import Production
 from dogma.ledger.snapshot import HeldCandidate, Looks, RoundInFlight, State
 from dogma.rules import archive, gates
 from dogma.rules.archive import ScoredModel
@@ -41,6 +45,7 @@ def apply(state: State, event: Event, number: int) -> State:
         if isinstance(event, Judged) and event.phase != "Promoted":
             answer = answer.replace(reason=event.reason, message=event.message)
         state = state.replace(void_request=request, answer=answer)
+    state = state.replace(production=_production_after(state, event, number))
     match event:
         case PolicySet():
             return _set_policy(state, event, number)
@@ -65,8 +70,28 @@ def apply(state: State, event: Event, number: int) -> State:
             return _with_round(state, claimed.replace(owner_missing_since=number * event.is_missing))
         case ParentsNamed():
             return state.replace(named_parents=event.parents)
-        case Retired() | SealedRead():
+        case Retired() | SealedRead() | ProductionSet() | Delivery() | Watched():
             return state
+
+
+def _production_after(state: State, event: Event, number: int) -> Production | None:
+    if state.production is None and not isinstance(event, ProductionSet | Delivery | Watched):
+        return None
+    production = state.production or Production(revision=state.revision)
+    match event:
+        case ProductionSet():
+            return production.after_declaration(event, number)
+        case Judged(phase="Promoted"):
+            return production.after_promotion(event.candidate, state.revision + 1, number)
+        case RolledBack():
+            return production.after_rollback(state.revision + 1, number)
+        case Released():
+            return production.after_ending("Released", number)
+        case Delivery():
+            return production.after_delivery(event, number)
+        case Watched():
+            return production.after_readings(event, number)
+    return production
 
 
 def scored_model(state: State, candidate: str, assessment: Assessment, number: int) -> ScoredModel:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from dogma.api.pointer import Answer, Approval, Request
 from dogma.api.rounds import Gate, Interval, Mutation, Trial
+from dogma.api.watch import Reading
 from dogma.ledger.memory import Memory
 from dogma.rules.archive import Cell, ScoredModel
 from dogma.rules.diagnosis import Diagnosis
@@ -207,9 +208,12 @@ class RolledBack(Record):
     descendants: list[str] = []  # The withdrawn models', among the elites.
     request: Request | None = None  # If it stood in the spec.
     asked: Asker | None = None
+    readings: list[Reading] = []  # If the watch made it.
 
 
 class Released(Record):
+    """Ends a pin, or a watch."""
+
     type: Literal["release"] = "release"
     request: Request | None = None
     asked: Asker | None = None
@@ -253,6 +257,40 @@ class SealedRead(Record):
     split: Digest
 
 
+class TargetSet(Record):
+    digest: Digest  # Of all that the spec says of it, which may hold a key.
+    is_rollout: bool = False
+
+
+class ProductionSet(Record):
+    type: Literal["production"] = "production"
+    targets: dict[str, TargetSet] = {}
+    receivers: list[str] = []
+    is_watched: bool = False
+
+
+class Delivery(Record):
+    """A target has the live model or, with a `fault`, fails to get it."""
+
+    type: Literal["delivery"] = "delivery"
+    target: str
+    revision: int
+    model: str
+    reference: str = ""
+    fault: str = ""
+    message: str = ""
+
+
+class Watched(Record):
+    """What the watch found, unless it rolled back. One that has not passed waits for a person."""
+
+    type: Literal["watch"] = "watch"
+    revision: int
+    phase: Literal["Passed", "Inconclusive", "Failed"]
+    message: str
+    readings: list[Reading]
+
+
 Event = Annotated[
     PolicySet
     | TrialsClaimed
@@ -267,7 +305,10 @@ Event = Annotated[
     | OwnerChanged
     | ParentsNamed
     | Retired
-    | SealedRead,
+    | SealedRead
+    | ProductionSet
+    | Delivery
+    | Watched,
     Field(discriminator="type"),
 ]
 Metered = Judged | Closed | Rescored

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 
 from dogma.api.pointer import Move
+from dogma.api.watch import summary_of
 from dogma.ledger.chain import DatedEvent, Ledger
-from dogma.ledger.events import AboutCandidate, Closed, Judged, PolicySet, Rescored, RolledBack
+from dogma.ledger.events import AboutCandidate, Closed, Judged, PolicySet, Requested, Rescored, RolledBack
 from dogma.ledger.view import CandidateHistory, LedgerView, history_of
 from dogma_protocol import jobs
 
@@ -48,6 +49,22 @@ def moves_backwards(view: LedgerView) -> Iterator[Move]:
         yield move
 
 
+def arrival(view: LedgerView) -> int:
+    """The entry that made the live model live: its promotion, or the rollback to it."""
+    number = view.state.last_move
+    while (found := _move(view.ledger, number))[0].action in ("release", "policy"):
+        number = found[1]
+    return number
+
+
+def served(view: LedgerView) -> Iterator[str]:
+    """The candidates that some target may still serve."""
+    targets = view.state.production.targets.values() if view.state.production else ()
+    if (oldest := min((target.oldest for target in targets), default=None)) is not None:
+        since = takewhile(lambda move: move.revision >= oldest, moves_backwards(view))
+        yield from filter(None, (move.candidate for move in since))
+
+
 @lru_cache(8192)
 def _move(ledger: Ledger, number: int) -> tuple[Move, int]:
     entry, before = ledger.read(number)[0], ledger.read(number - 1)[0].state
@@ -58,20 +75,21 @@ def _move(ledger: Ledger, number: int) -> tuple[Move, int]:
         action, why = ("import", event.message) if event.reason == "Imported" else (action, why)
     elif isinstance(event, RolledBack):
         names = [model.candidate for model in (before.live_model, *event.between) if model]
-        action, why = (
-            "rollback",
-            f"{', '.join(names)} {'were' if event.between else 'was'} withdrawn on request.",
-        )
+        cause = f"by its watch: {summary_of(event.readings)}" if event.readings else "on request."
+        action, why = "rollback", f"{', '.join(names)} {'were' if event.between else 'was'} withdrawn {cause}"
     elif isinstance(event, PolicySet):
         action, why = "policy", "The policy changed, which voids approvals that had not acted."
     else:
-        action, why = "release", "The pin was released on request."
+        action, why = "release", f"The {'pin' if before.pinned else 'watch'} was released on request."
+    asked = event.asked if isinstance(event, Requested) else None
     move = Move(
         revision=entry.state.revision,
         action=action,
         candidate=live.model.candidate if live else None,
         checkpoint=live.model.checkpoint if live else None,
         time=f"{entry.time:%FT%TZ}",
-        why=why,
+        why=f"{why} Reason given: {asked.reason}" if asked and asked.reason else why,
+        by=(asked.by or None) if asked else None,
+        vouched=asked.is_vouched if asked and asked.by else None,
     )
     return move, before.last_move

@@ -7,6 +7,7 @@ from pydantic import Field
 from dogma.api.pointer import Answer, Approval, Request
 from dogma.api.rounds import Round
 from dogma.ledger.events import Event, Promotion
+from dogma.ledger.production import Production, WatchState
 from dogma.ledger.totals import Totals
 from dogma.rules.archive import ScoredModel
 from dogma.rules.diagnosis import Diagnosis
@@ -92,6 +93,7 @@ class State(Record):
     named_parents: dict[str, str] = {}
     recent: list[Round] = []
     totals: Totals = Totals()
+    production: Production | None = None  # None until the spec first delivers, watches or notifies.
 
     def counts(self, cycle: str) -> CycleCounts:
         return self.cycles.get(cycle) or CycleCounts()
@@ -102,6 +104,10 @@ class State(Record):
     @property
     def live_model(self) -> ScoredModel | None:
         return self.live.model if self.live else None
+
+    @property
+    def open_watch(self) -> WatchState | None:
+        return self.production.open_watch if self.production else None
 
     @property
     def models(self) -> list[ScoredModel]:
@@ -120,7 +126,8 @@ class State(Record):
     @property
     def circumstances(self) -> str:
         """All that a verdict on given evidence depends on. The epoch stands for the policy."""
-        return f"{self.epoch} {self.approval} {self.revision} {self.live.model.entry if self.live else 0}"
+        live, watched = self.live.model.entry if self.live else 0, " watched" * bool(self.open_watch)
+        return f"{self.epoch} {self.approval} {self.revision} {live}{watched}"
 
     def hold(self, candidate: str | None) -> HeldCandidate | None:
         return next((hold for hold in self.held if hold.model.candidate == candidate), None)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from dogma.ledger.events import Event
 from dogma.ledger.view import LedgerView
-from dogma.loop import archive, cycles, policy, promote, propose, requests, rounds, trials
+from dogma.loop import archive, cycles, policy, production, promote, propose, requests, rounds, trials
 from dogma.loop.runner import Task
 from dogma.loop.step import Append, Situation, Step, Wait, stall
 from dogma_protocol.errors import DogmaError, StoreError
@@ -61,6 +61,7 @@ def _steps(decision: Decision) -> Iterator[tuple[Waits, str, Callable[[], Step]]
     now, state = decision.situation, decision.situation.state
     # A rollback needs no policy and no Job, so nothing that is wrong with those can delay it.
     yield decision.pointer, "rollback", partial(requests.answer, now, "rollback", "release")
+    yield decision.pointer, "production", partial(production.declare, now)
     yield decision.pointer, "parents", partial(propose.note_named_parents, now)
     # Before any verdict, while the sibling in flight still keeps their parent from being retired.
     yield decision.pointer, "control", partial(propose.control, now)

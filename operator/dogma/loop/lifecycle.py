@@ -7,11 +7,11 @@ from dogma.ledger.snapshot import State
 TRANSITIONS = {
     ("New", "InFlight"): "a Cycle proposes it, or a user applies or imports it",
     ("InFlight", "Promoted"): "it is trained and challenged, and every gate is green",
-    ("InFlight", "Held"): "every gate is green, but it awaits an approval or a release",
+    ("InFlight", "Held"): "every gate is green, but it awaits an approval, a release or the end of a watch",
     ("InFlight", "Rejected"): "a gate is not green",
     ("InFlight", "Failed"): "its trainer or its evaluator fails, or its round is cancelled",
     ("Held", "Held"): "it is judged again, because the live model or the policy changed",
-    ("Held", "Promoted"): "it is approved or released, and every gate is still green",
+    ("Held", "Promoted"): "it is approved or released, or the watch passes, and every gate is still green",
     ("Held", "Rejected"): "a gate is no longer green, or eight better ones are held",
     ("Held", "Failed"): "an evaluator that scores other models fails on it",
     ("Promoted", "Withdrawn"): "a rollback goes back to before it",

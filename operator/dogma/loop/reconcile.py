@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-
-from cachetools import LRUCache
+from functools import partial
 
 from dogma.api.pointer import Request
 from dogma.ledger import usage
@@ -13,16 +12,15 @@ from dogma.ledger.events import Event, Judged, Metered, PolicySet, Rescored, Tri
 from dogma.ledger.view import LedgerView
 from dogma.loop import lifecycle, promote, requests
 from dogma.loop.decide import Decision, decide
-from dogma.loop.runner import Exited, Failure, Observation, Runner, Running, Success, Task, Waiting
+from dogma.loop.jobs import Jobs
+from dogma.loop.runner import Observation, Runner, Task
 from dogma.loop.specs import Specs
 from dogma.loop.step import Append, Situation, Wait
 from dogma.rules.versions import CURRENT
-from dogma_protocol import blobs, jobs
+from dogma_protocol import blobs
 from dogma_protocol.errors import DogmaError, StoreError
 
-_REMEMBERED_SUCCESSES = 2048
 _MAX_POLICY_FLIPS = 6
-_NOT_STARTED = Waiting("Starting", "Its Job is starting.")
 
 Clock = Callable[[], datetime]
 
@@ -34,9 +32,11 @@ def utc_now() -> datetime:
 class Reconciler:
     """Holds nothing that matters: killed anywhere, a new one carries on from the store."""
 
-    def __init__(self, ledger: Ledger, runner: Runner, clock: Clock = utc_now) -> None:
-        self.ledger, self._runner, self._clock = ledger, runner, clock
-        self._successes: LRUCache[str, Success] = LRUCache(_REMEMBERED_SUCCESSES)
+    def __init__(
+        self, ledger: Ledger, runner: Runner, clock: Clock = utc_now, *, is_vouched: bool = False
+    ) -> None:
+        self.ledger, self._jobs, self._clock = ledger, Jobs(ledger.store, runner), clock
+        self._situation = partial(Situation, is_vouched=is_vouched)
         self._policy_flips = 0
 
     def reconcile(self, read_specs: Callable[[], Specs]) -> Iterator[Decision]:
@@ -48,10 +48,10 @@ class Reconciler:
 
         def gather(tasks: Sequence[Task]) -> None:
             """Each Job once in a pass, or each entry would cost a look at every Job."""
-            seen.update({task.id: self._observe(task) for task in tasks})
+            seen.update({task.id: self._jobs.observe(task) for task in tasks})
 
         self.ledger.publish(view.head)
-        while (decision := decide(Situation(view, self._clock(), read_specs(), seen), gather)).event:
+        while (decision := decide(self._situation(view, self._clock(), read_specs(), seen), gather)).event:
             self._count_flips(decision.event)
             if recorded := _record(view, decision.event, self._clock()):
                 decision.situation = replace(decision.situation, view=recorded)
@@ -60,28 +60,9 @@ class Reconciler:
                 seen.clear()  # The other writer may have started or removed Jobs.
             view = recorded or LedgerView(self.ledger)
             self.ledger.publish(view.head)
-        for task in decision.wanted.values():
-            # Only on the observation that also found no manifest: a Job that went since may have succeeded.
-            if seen[task.id] is _NOT_STARTED and not task.workload.is_concealed:
-                blobs.put(self.ledger.store, task.job.to_bytes())
-                self._runner.ensure(task)
-        self._runner.cancel_others(decision.wanted.keys())
+        self._jobs.run_only(decision.wanted.values(), seen)
         self._policy_flips *= bool(decision.wanted)
         yield decision
-
-    def _observe(self, task: Task) -> Observation:
-        if success := self._successes.get(task.id):
-            return success
-        seen = self._runner.observe(task)
-        if isinstance(seen, Waiting | Running):
-            return seen
-        # A Job that is missing or failed proves nothing: it may have committed before it went.
-        if manifest := jobs.find_manifest(self.ledger.store, task.id):
-            success = self._successes[task.id] = Success(manifest, self._runner.image_id(task, manifest))
-            return success
-        if isinstance(seen, Exited):
-            return Failure("NoResult", f"The {task.job.stage} Job ended without committing its outputs.")
-        return seen or _NOT_STARTED
 
     def _count_flips(self, event: Event) -> None:
         if isinstance(event, PolicySet):
@@ -120,6 +101,15 @@ def carry_out(ledger: Ledger, request: Request, clock: Clock = utc_now) -> None:
         raise DogmaError(
             f"{carried.candidate} was judged once more, and is {carried.phase}. {carried.message}"
         )
+
+
+def record(ledger: Ledger, event_for: Callable[[LedgerView], Event | None], clock: Clock = utc_now) -> bool:
+    """For a writer beside the loop. `event_for` is asked again if another came first; None records nothing."""
+    while event := event_for(view := LedgerView(ledger)):
+        if recorded := _record(view, event, clock()):
+            ledger.publish(recorded.head)
+            return True
+    return False
 
 
 def _record(view: LedgerView, event: Event, time: datetime) -> LedgerView | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dogma.api.pointer import CARRIED_OUT, Answer, Request
 from dogma.ledger import history
 from dogma.ledger.ancestry import descends_from
-from dogma.ledger.events import Answered, Promotion, Released, Requested, RolledBack
+from dogma.ledger.events import Answered, Asker, Promotion, Released, Requested, RolledBack
 from dogma.ledger.view import LedgerView
 from dogma.loop import promote
 from dogma.loop.step import DONE, Append, Situation, Step, Wait, stall
@@ -36,6 +36,16 @@ def answer(now: Situation, *actions: str) -> Step:
 
 def act(now: Situation, request: Request) -> Step:
     """The event that carries a request out. A stall is its refusal."""
+    step = _act(now, request)
+    if not (isinstance(step, Append) and (request.by or request.reason)):
+        return step
+    asked = Asker(
+        by=request.by or "", reason=request.reason or "", is_vouched=now.is_vouched and bool(request.by)
+    )
+    return Append(step.event.replace(asked=asked))
+
+
+def _act(now: Situation, request: Request) -> Step:
     revision, live = now.state.revision, now.state.live_model
     if request.revision is not None and request.revision > revision:
         return _too_early(request)
@@ -54,12 +64,12 @@ def act(now: Situation, request: Request) -> Step:
             restored = step.event.to or now.state.previous
             return (promote.require_sound(now.view, restored.model) if restored else DONE) or step
         return step
-    if live is None or not now.state.pinned:
-        return stall("NotPinned", "No rollback pins the live model, so there is nothing to release.")
-    if request.model and not _is(live, request.model):
+    if live is None or not (now.state.pinned or now.state.open_watch):
         return stall(
-            "NotPinned", f"The pinned model is {live.candidate}, not {request.model}. Name that one."
+            "NotPinned", "The live model is neither pinned nor watched, so there is nothing to release."
         )
+    if request.model and not _is(live, request.model):
+        return stall("NotPinned", f"The live model is {live.candidate}, not {request.model}. Name that one.")
     return Append(Released())
 
 
@@ -119,6 +129,8 @@ def _approve(now: Situation, request: Request) -> Step:
         return stall("NotHeld", f"{request.model} is not awaiting approval. Held candidates: {held}.")
     if state.pinned:
         return stall("Pinned", "A rollback pins the live model. Release it, then approve.")
+    if state.open_watch:
+        return stall("Watching", "The live model is still being watched. Wait or release it, then approve.")
     if not now.can_judge:
         return Wait(
             "PointerStalled",

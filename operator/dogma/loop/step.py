@@ -74,6 +74,7 @@ class Situation:
     specs: Specs = field(default_factory=Specs)
     seen: Mapping[str, Observation] = field(default_factory=dict)  # By Job.
     can_judge: bool = False  # Whether the ledger's policy is the one that the spec asks for.
+    is_vouched: bool = False  # Whether an API server checks the name in a request.
 
     @property
     def state(self) -> State:

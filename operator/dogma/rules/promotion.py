@@ -21,6 +21,7 @@ class Circumstances:
     is_pinned: bool
     needs_approval: bool
     is_approved: bool
+    is_watched: bool = False  # The live model has yet to prove itself in production.
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ def verdict(gates: list[Gate], given: Circumstances) -> Verdict:
     green = f"All eight gates are green under {given.contract}"
     if given.is_pinned:
         return Verdict("Held", "Pinned", f"{green}, but a rollback pins the live model. Release it.")
+    if given.is_watched:
+        return Verdict("Held", "Watching", f"{green}, but the live model is still being watched.")
     if given.is_approved:
         return Verdict("Promoted", "Approved", f"{green}, and it was approved.")
     uncompared = "the incumbent is contaminated or has no score, so nothing was compared"

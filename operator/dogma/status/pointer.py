@@ -8,6 +8,7 @@ from dogma.loop.decide import Decision
 from dogma.loop.step import Wait
 from dogma.rules import archive, gates
 from dogma.rules.archive import ScoredModel
+from dogma.status import production
 from dogma.status.candidate import WITHDRAWN, rounds_in_flight
 from dogma.status.conditions import condition, flag
 from dogma_protocol import jobs, trees
@@ -43,6 +44,8 @@ def pointer_status(decision: Decision) -> PointerStatus:
         held=list(map(model, held)),
         held_names=",".join(each.candidate for each in held) or None,
         answer=answer,
+        deliveries=(deliveries := production.deliveries(state)),
+        watch=(watch := production.watch(view)),
         archive=[
             Elite(**dict(model(e)), features=e.cell.features, probes_passed=e.cell.probes_passed)
             for e in elites
@@ -64,6 +67,7 @@ def pointer_status(decision: Decision) -> PointerStatus:
             flag("Stalled", decision.stall),
             flag("Unproven", _doubt(view), "NoDoubt"),
             flag("RequestRefused", decision.pointer.get("approval") or refusal, "NoRequestWaiting"),
+            *production.conditions(deliveries, watch),
         ],
     )
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from dogma.api.pointer import Retention
-from dogma.ledger import usage
+from dogma.ledger import history, usage
 from dogma.ledger.chain import Ledger
 from dogma.ledger.events import Closed, Judged, Proposed, Retired, TrialsEnded
 from dogma.ledger.view import LedgerView
-from dogma.loop.reconcile import Clock, utc_now
+from dogma.loop.reconcile import Clock, record, utc_now
 from dogma_protocol import jobs, transfer, trees
 from dogma_protocol.records import short
 
@@ -37,7 +37,7 @@ def in_use(view: LedgerView) -> set[str]:
     parents = [proposal.parent for proposal in flying if proposal.parent]
     needed = {each.candidate for group in (state.models, flying, parents) for each in group}
     tried = (counts.trial_parent for counts in state.cycles.values())
-    return needed.union(state.named_parents.values(), filter(None, tried))
+    return needed.union(state.named_parents.values(), filter(None, tried), history.served(view))
 
 
 class Pruner:
@@ -99,12 +99,8 @@ class Pruner:
 
     def _retire(self, name: str) -> bool:
         """False if it has come into use meanwhile."""
-        while True:
-            view = LedgerView(self._ledger)
-            if name in in_use(view):
-                return False
-            if self._ledger.append(view.head, Retired(candidate=name), self._clock()):
-                return True
+        retired = Retired(candidate=name)
+        return record(self._ledger, lambda view: None if name in in_use(view) else retired, self._clock)
 
     def _delete(self, name: str, dry_run: bool, *, keep_outputs: bool) -> list[Pruned]:
         stored = self._stored[name]

@@ -48,6 +48,18 @@ class JobSettings(Record):
     pending_deadline_seconds: int = 1800
 
 
+class DeliverSettings(Record):
+    rollouts: bool = False
+    allowed_secrets: list[str] = []
+
+
+class OutboundSettings(Record):
+    """What the operator may call, and with which Secrets, for `watch` and `notify`."""
+
+    allowed_hosts: list[str] = []
+    allowed_secrets: list[str] = []
+
+
 class Installation(Record):
     namespaces: list[ShortName] = []  # Empty means all.
     images: Images
@@ -55,6 +67,9 @@ class Installation(Record):
     image_pull_secrets: list[str] = []
     store: StoreAccess = StoreAccess()
     jobs: JobSettings = JobSettings()
+    deliver: DeliverSettings = DeliverSettings()
+    outbound: OutboundSettings = OutboundSettings()
+    vouches_for_requests: bool = False  # The chart's admission policy checks the name in each.
     user: int | None = 65532  # None where the cluster assigns one.
     address: str | None = None  # Default: all, of IPv4 and IPv6.
     health_port: int = 8080
