@@ -32,6 +32,7 @@ def verdict(
         is_pinned=state.pinned,
         needs_approval=state.approval == "Manual",
         is_approved=approved,
+        is_watched=state.open_watch is not None,
     )
     return Judged(
         candidate=proposal.candidate,
