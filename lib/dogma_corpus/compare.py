@@ -37,7 +37,7 @@ class Side:
     _files: list[InputFile] = field(default_factory=list)
 
     def find(self, scratch: Path) -> Files:
-        found = inputs.find(self.pattern, inputs.Access(), scratch)
+        found = inputs.find(self.pattern, Path(), scratch)
         self._files = [replace(file, label=file.name) if len(found) > 1 else file for file in found]
         source = Files(self._files, self.fields, self.row_key)
         if not self.kind and not source.tables and not any(map(size_of, source.opaque)):

@@ -77,20 +77,16 @@ def key_of(digest: str, path: str, file: File, home: str | None) -> str:
 
 def fetch(store: Store, digest: str, folder: Path, home: str | None = None) -> None:
     """Writes a tree's files below `folder`, verified. After an error, discard the folder."""
-    fetch_files(store, load(store, digest), folder, home and folder_of(digest, home))
-
-
-def fetch_files(store: Store, tree: Tree, folder: Path, prefix: str | None = None) -> None:
-    """Without the `prefix` of their keys, they are blobs."""
 
     def fetch_file(path: str, file: File) -> None:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         with (folder / path).open("wb") as target:
-            target.writelines(blobs.stream(store, file.digest, prefix and prefix + path))
+            target.writelines(blobs.stream(store, file.digest, key_of(digest, path, file, home)))
 
+    files = load(store, digest).files
     folder.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(_PARALLEL_READS) as pool:
-        list(pool.map(fetch_file, tree.files, tree.files.values()))
+        list(pool.map(fetch_file, files, files.values()))
 
 
 def check(store: Store, digest: str, home: str, hashed_bytes: int) -> None:
