@@ -78,6 +78,7 @@ class Usage(Record):
     queue_seconds: int = 0
     seconds: int = 0
     gpu_seconds: int = 0
+    cpu_seconds: int = Field(0, exclude_if=lambda seconds: not seconds)  # So older entries keep their bytes.
 
 
 class Asker(Record):
