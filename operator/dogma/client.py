@@ -12,8 +12,9 @@ from dogma.ledger.live import LiveRecord
 from dogma.observing import observe
 from dogma.observing.traces import Trace, diagnose
 from dogma.rules.diagnosis import Diagnosis
+from dogma.tools.proof import keys, stored
 from dogma.tools.pull import check_out
-from dogma_protocol.errors import DogmaError
+from dogma_protocol.errors import BadInputError, CorruptError, DogmaError
 from dogma_protocol.messages import FailureClass
 from dogma_protocol.store import Store, open_store
 
@@ -62,11 +63,38 @@ class Pointer:
             raise DogmaError(f"{self.name} has no live model yet. `dogma candidates {self.name}` shows why.")
         return Live(record.candidate, record.checkpoint, record.revision, record)
 
-    def pull(self, folder: str | Path, model: Live | None = None) -> Live:
-        """Writes the files of `model`, by default the live one, into a folder: verified, or not at all."""
-        model = model or self.live()
-        check_out(self._entries, model.record, Path(folder))
-        return model
+    def find(self, checkpoint: str) -> Live:
+        """The model with this digest, which is live or once was. It may have been withdrawn since."""
+        for record in live.records(self._entries):
+            if record.checkpoint == checkpoint:
+                return Live(record.candidate, record.checkpoint, record.revision, record)
+        entries.require_pointer(self._entries.store, self._namespace, self.name)
+        raise BadInputError(
+            f"{checkpoint} has never been live at {self._entries.pointer}. `dogma history {self.name}` lists the "
+            "checkpoints that have. To review another model, use `dogma pull --candidate`."
+        )
+
+    def pull(self, folder: str | Path, model: Live | None = None, *, trust: str | Path | None = None) -> Live:
+        """Writes the files of `model`, by default the live one, into a folder: verified, or not at all.
+
+        With `trust`, the file of a public key, a model that this key has not signed for is refused.
+        """
+        key, chosen = None if trust is None else keys.public_key(Path(trust)), model or self.live()
+        withdrawal = key and stored.require_signed(self._entries, chosen.checkpoint, key)
+        if withdrawal and (model is None or chosen.checkpoint == self.live().checkpoint):
+            raise DogmaError(
+                f"The store says that {chosen.candidate} is live, but the signed statement of ledger entry "
+                f"{withdrawal} says that it was withdrawn. Try again, and then run `dogma verify {self.name}`."
+            )
+        try:
+            check_out(self._entries, chosen.checkpoint, chosen.record.home, Path(folder))
+        except CorruptError as error:
+            if chosen.checkpoint == self.live().checkpoint:
+                raise
+            raise CorruptError(
+                f"{chosen.candidate} is live no more, and may have been pruned. {error}"
+            ) from error
+        return chosen
 
     def follow(self, seconds: float = 5) -> Iterator[Live]:
         """Yields the live model now, and then each that replaces it, by promotion or by rollback."""

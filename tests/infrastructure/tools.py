@@ -22,6 +22,9 @@ _PACKAGES = {
     ("kubernetes-helm", "4"): ["helm"],
     ("etcd", "3"): ["etcd"],
     ("seaweedfs", "4.18"): ["weed"],
+    ("cosign", "3"): ["cosign"],
+    ("crane", "0"): ["crane"],
+    ("oras", "1"): ["oras"],
     ("coredns", "1"): ["coredns"],
     ("prometheus", "2"): ["prometheus", "promtool"],
 }

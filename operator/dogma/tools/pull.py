@@ -9,7 +9,6 @@ from pathlib import Path
 
 from dogma.ledger import live
 from dogma.ledger.entries import Entries
-from dogma.ledger.live import LiveRecord
 from dogma_protocol import blobs, trees
 from dogma_protocol.errors import BadInputError, BadOutputError, DogmaError
 
@@ -19,7 +18,7 @@ _NOT_THE_MODELS = (_STAGING, "lost+found")
 _SWAP = f"{_STAGING}/swap"
 
 
-def check_out(entries: Entries, model: LiveRecord, folder: Path) -> None:
+def check_out(entries: Entries, checkpoint: str, home: str, folder: Path) -> None:
     """The folder may hold an earlier pull, which it replaces, but nothing else."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -28,18 +27,18 @@ def check_out(entries: Entries, model: LiveRecord, folder: Path) -> None:
                 _remove(folder, (folder / _SWAP).read_text(encoding="utf-8").split("\n"))
             _remove(folder, [_STAGING])
             old = [path.name for path in folder.iterdir() if path.name not in _NOT_THE_MODELS]
-            if not old or _earlier_pull(entries, folder) != model.checkpoint:
-                _replace(entries, model, folder, old)
+            if not old or _earlier_pull(entries, folder, checkpoint) != checkpoint:
+                _replace(entries, checkpoint, home, folder, old)
     except OSError as error:
         raise DogmaError(
             f"Cannot write {error.filename or folder}: {error.strerror}. Give another folder."
         ) from error
 
 
-def _replace(entries: Entries, model: LiveRecord, folder: Path, old: list[str]) -> None:
+def _replace(entries: Entries, checkpoint: str, home: str, folder: Path, old: list[str]) -> None:
     fetched, draft = folder / _STAGING / "files", folder / _STAGING / "draft"
     try:
-        trees.fetch(entries.store, model.checkpoint, fetched, model.home)
+        trees.fetch(entries.store, checkpoint, fetched, home)
         new = [path.name for path in fetched.iterdir()]
         draft.write_text("\n".join([*old, *new]), encoding="utf-8")
     except BaseException:
@@ -52,12 +51,14 @@ def _replace(entries: Entries, model: LiveRecord, folder: Path, old: list[str]) 
     _remove(folder, [_STAGING])
 
 
-def _earlier_pull(entries: Entries, folder: Path) -> str:
+def _earlier_pull(entries: Entries, folder: Path, wanted: str) -> str:
     """Only a model that has been live counts: of any other, such as a failed import, this may be the only copy."""
     try:
         digest = trees.digest_of_folder(folder, without=_NOT_THE_MODELS)
     except BadOutputError:
         digest = None
+    if digest == wanted:
+        return wanted
     # Asking for the tree first spares a search of all history for what was never stored.
     is_stored = digest is not None and entries.store.exists(blobs.key_of(digest))
     if is_stored and any(record.checkpoint == digest for record in live.records(entries)):

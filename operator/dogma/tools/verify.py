@@ -1,12 +1,13 @@
 """Checks a ledger from its first entry: hashes, snapshots, evidence, checkpoints, and every verdict again."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from dogma.ledger import live, plans
 from dogma.ledger.chain import Head, Ledger
 from dogma.ledger.effects import apply
+from dogma.ledger.entries import Entries
 from dogma.ledger.events import (
     Assessment,
     Event,
@@ -28,6 +29,7 @@ from dogma.observing import observe
 from dogma.rules import released
 from dogma.rules.policy import Policy
 from dogma.tools import prune, sealed
+from dogma.tools.proof.bundles import Claim
 from dogma_protocol import blobs, jobs, trees
 from dogma_protocol.errors import BadOutputError, CorruptError
 from dogma_protocol.jobs import Job
@@ -43,23 +45,19 @@ class Findings:
     problems: list[str] = field(default_factory=list)
 
 
-def verify(ledger: Ledger, on_entry: Callable[[int, int], None] = lambda done, total: None) -> Findings:
+def verify(
+    ledger: Ledger,
+    on_entry: Callable[[int, int], None] = lambda done, total: None,
+    against: Iterable[Claim] = (),
+) -> Findings:
     last = ledger.entries.newest()
     verifier = _Verifier(ledger)
+    for claim in against:
+        with verifier.noting(""):
+            verifier.findings.problems += filter(None, [contradiction(ledger.entries, claim)])
     head: Head | None = Head(0, None, State())
     for number in range(1, last + 1):
-        before, head = head, None
-        with verifier.noting(""):
-            entry, digest = ledger.read(number)
-            head = Head(number, digest, entry.state)
-            if before is not None:
-                with verifier.noting(f"{ledger.entries.where(number)}: "):
-                    _require(entry.previous == before.digest, "it does not follow the entry before it")
-                    state = apply(before.state, entry.event, number)
-                    # Equality is quick, and nearly always settles it.
-                    follows = state == entry.state or state.identity() == entry.state.identity()
-                    _require(follows, "its snapshot does not follow from its event")
-                    verifier.check(LedgerView(ledger, before), entry.event)
+        head = verifier.follow(head, number)
         on_entry(number, last)
     verifier.check_kept_files()
     with verifier.noting(""):
@@ -70,10 +68,41 @@ def verify(ledger: Ledger, on_entry: Callable[[int, int], None] = lambda done, t
     return verifier.findings
 
 
+def contradiction(entries: Entries, claim: Claim) -> str | None:
+    """Whether the entry that a statement names as the head is still there. It vouches for all before it."""
+    if (newest := entries.newest()) < claim.entry:
+        return (
+            f"The ledger of {entries.pointer} ends at entry {newest}, but a signed statement shows that it had "
+            f"reached {claim.entry}, so it was cut. Restore it from a backup."
+        )
+    if entries.read(claim.entry)[1] != claim.entry_digest:
+        return (
+            f"{entries.where(claim.entry)} is not the one that a signed statement names, so it or an earlier one "
+            "was rewritten. Restore the ledger from a backup."
+        )
+    return None
+
+
+def first_problem(ledger: Ledger, after: int, last: int) -> str | None:
+    """Checks the entries between these as `verify` does, but hashes no corpus and no checkpoint."""
+    if after >= last:
+        return None
+    verifier = _Verifier(ledger, hashes_files=False)
+    head: Head | None = Head(0, None, State())
+    if after:
+        entry, digest = ledger.read(after)
+        head = Head(after, digest, entry.state)
+    for number in range(after + 1, last + 1):
+        head = verifier.follow(head, number)
+        if verifier.findings.problems:
+            return verifier.findings.problems[0]
+    return None
+
+
 class _Verifier:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, *, hashes_files: bool = True) -> None:
         self.findings = Findings()
-        self._store = ledger.store
+        self._ledger, self._store, self._hashes_files = ledger, ledger.store, hashes_files
         self._hashed: set[str] = set()
         self._kept: dict[str, Training] = {}
 
@@ -84,6 +113,22 @@ class _Verifier:
         except (CorruptError, BadOutputError, ValueError) as error:
             self.findings.problems.append(f"{where}{error}")
 
+    def follow(self, before: Head | None, number: int) -> Head | None:
+        """Checks one entry against the one before. None stands for an entry that cannot be read."""
+        head = None
+        with self.noting(""):
+            entry, digest = self._ledger.read(number)
+            head = Head(number, digest, entry.state)
+            if before is not None:
+                with self.noting(f"{self._ledger.entries.where(number)}: "):
+                    _require(entry.previous == before.digest, "it does not follow the entry before it")
+                    state = apply(before.state, entry.event, number)
+                    # Equality is quick, and nearly always settles it.
+                    follows = state == entry.state or state.identity() == entry.state.identity()
+                    _require(follows, "its snapshot does not follow from its event")
+                    self.check(LedgerView(self._ledger, before), entry.event)
+        return head
+
     def check(self, view: LedgerView, event: Event) -> None:
         lifecycle.require_allowed(view.state, event)
         if isinstance(event, PolicySet):
@@ -92,11 +137,12 @@ class _Verifier:
             is_validation = event.validation == digest_of(view.validation.to_bytes())
             _require(is_validation, "its trials were scored on other data than the validation split")
         if isinstance(event, Released):
-            _require(view.state.pinned, "nothing was pinned")
+            _require(view.state.pinned or bool(view.state.open_watch), "nothing was pinned or watched")
         if isinstance(event, RolledBack):
             step = requests.roll_back(view, event.to.model.candidate if event.to else None)
             due = step.event.identity() if isinstance(step, Append) else None
-            _require(due == event.replace(request=None).identity(), "the rollback acted otherwise")
+            done = event.replace(request=None, asked=None, readings=[])
+            _require(due == done.identity(), "the rollback acted otherwise")
         if isinstance(event, Retired):
             _require(event.candidate not in prune.in_use(view), f"{event.candidate} was retired while in use")
             self._kept.pop(event.candidate, None)
@@ -172,7 +218,7 @@ class _Verifier:
                 self._hash_tree(tree, None)
 
     def _hash_tree(self, tree: str, home: str | None) -> None:
-        if self._hash(tree) or home:
+        if self._hashes_files and (self._hash(tree) or home):
             with suppress(CorruptError):  # Already noted.
                 for path, file in trees.load(self._store, tree).files.items():
                     self._hash(file.digest, trees.key_of(tree, path, file, home))

@@ -7,6 +7,8 @@ from pathlib import Path
 import click
 
 from dogma.cli import sources
+from dogma.cli.commands.proving import verify as verify
+from dogma.cli.commands.pulling import pull as pull
 from dogma.cli.options import output_option, place_options
 from dogma_protocol.errors import DogmaError
 
@@ -107,47 +109,6 @@ def logs(candidate: str, pointer: str | None) -> None:
     for title, log in found:
         notice(f"== {title}", "bold")
         click.echo(text(log.replace("\r\n", "\n").expandtabs()).plain.rstrip())
-
-
-@click.command()
-@click.argument("pointer")
-@place_options
-@output_option
-def verify(pointer: str, output: str) -> None:
-    """Re-hash the ledger, evidence and checkpoints, and re-derive every verdict."""
-    from dataclasses import asdict
-
-    from dogma.cli.views.terminal import progress_bars, show, text
-    from dogma.tools.verify import verify as verify_ledger
-
-    with progress_bars() as bars:
-        bar = bars.add_task("Verifying", total=None, note="")
-        found = verify_ledger(
-            sources.stored(pointer).ledger(pointer),
-            lambda done, total: bars.update(bar, completed=done, total=total),
-        )
-    summary = text(
-        f"{pointer}: {found.entries} entries, {found.verdicts} verdicts, {found.promotions} promotions and "
-        f"{found.objects} stored objects checked. {len(found.problems) or 'No'} problem(s).",
-        "bold red" if found.problems else "green",
-    )
-    show(output, lambda: asdict(found), lambda: [*map(text, found.problems), summary])
-    if found.problems:
-        raise click.exceptions.Exit(1)
-
-
-@click.command()
-@click.argument("pointer")
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@place_options
-@output_option
-def pull(pointer: str, folder: Path, output: str) -> None:
-    """Write the live checkpoint's files, verified, into a folder."""
-    from dogma.cli.views.terminal import show, text
-
-    live = sources.consumed(pointer).pull(folder)
-    described = {"candidate": live.candidate, "checkpoint": live.checkpoint, "folder": str(folder)}
-    show(output, lambda: described, lambda: [text(f"{folder} holds {live.candidate}, {live.checkpoint}.")])
 
 
 @click.command()
