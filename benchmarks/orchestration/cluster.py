@@ -13,8 +13,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.orchestration.common import megabytes, percentile, watching
+from dogma.kube.jobs import pods
 from dogma.kube.runtime.client import JOBS, PODS, POINTERS
 from dogma.kube.runtime.objects import JOB_ID_KEY, JOB_LABEL, STAGE_LABEL, name_of
+from dogma_protocol import exits
 from dogma_protocol.jobs import folder_of
 from dogma_protocol.records import Json
 from dogma_protocol.store import open_store
@@ -25,12 +27,15 @@ from tests.support.resources import eventually
 
 
 def chained(loop: Loop, job: Json) -> float:
-    """The same pod, without the labels by which the operator would take it for its own."""
-    # Or `fetch` would find the work done, and end the pod.
-    open_store(os.environ["DOGMA_STORE"]).delete(
-        folder_of(job["metadata"]["annotations"][JOB_ID_KEY]) + "manifest.json"
-    )
-    template = {"spec": job["spec"]["template"]["spec"]}
+    """The same containers with no operator: the workload is an init container, so `publish` need not wait."""
+    store, job_id = open_store(os.environ["DOGMA_STORE"]), job["metadata"]["annotations"][JOB_ID_KEY]
+    store.delete(folder_of(job_id) + "manifest.json")  # Or `fetch` would find the work done, and end the pod.
+    exits.tell(store, job_id, "chained", exits.Exit(succeeded=True, at=time.time()))
+    spec = job["spec"]["template"]["spec"]
+    *workload, publish = spec["containers"]
+    env = [each for each in publish["env"] if each["name"] != "DOGMA_ATTEMPT"]
+    publish = publish | {"env": [*env, {"name": "DOGMA_ATTEMPT", "value": "chained"}]}
+    template = {"spec": spec | {"initContainers": spec["initContainers"] + workload, "containers": [publish]}}
     name = f"chained-{name_of(job)}"
     body = {
         "apiVersion": "batch/v1",
@@ -63,7 +68,7 @@ def main() -> None:
             jobs.setdefault(name_of(job), (now, job))
 
     def on_pod(now: float, pod: Json) -> None:
-        if any("terminated" in each["state"] for each in pod["status"].get("containerStatuses", [])):
+        if pods.has_ended(pod):
             finished.setdefault(pod["metadata"]["labels"].get(JOB_LABEL, ""), now)
 
     def on_pointer(now: float, pointer: Json) -> None:
@@ -87,7 +92,7 @@ def main() -> None:
     to_pointer = [revisions[number] - finished[name] for number, name in enumerate(challenges[::2], 1)]
     for label, waits in (("the next Job created", to_job), ("the pointer patched", to_pointer)):
         median, p95 = (percentile(waits, share) * 1000 for share in (0.5, 0.95))
-        print(f"From a pod finishing to {label}: median {median:.0f} ms, p95 {p95:.0f} ms, of {len(waits)}")
+        print(f"From a workload ending to {label}: median {median:.0f} ms, p95 {p95:.0f} ms, of {len(waits)}")
 
     ours = (revisions[rounds] - revisions[1]) / (rounds - 1)
     theirs = 3 * statistics.mean(chained(loop, jobs[name][1]) for name in stages[2 : 2 + 3 * (rounds // 3)])

@@ -55,9 +55,7 @@ class Timeline:
     def _play(self, key: tuple[str, str], job: Json, seconds: float) -> None:
         node, store = self._installed.node, self._installed.store
         pod = node.create_pod(job)
-        node.set_status(
-            pod, {"initContainerStatuses": [node.container("workload", running={"startedAt": now()})]}
-        )
+        node.set_status(pod, node.beside_publish(node.container("workload", running={"startedAt": now()})))
         if self._is_over.wait(seconds):
             return
         with tempfile.TemporaryDirectory() as scratch:
@@ -68,13 +66,7 @@ class Timeline:
                 uid_of(pod),
             )
         self.finished[key] = time.perf_counter()
-        node.set_status(
-            pod,
-            {
-                "initContainerStatuses": [node.ended("workload", 0)],
-                "containerStatuses": [node.ended("publish", 0)],
-            },
-        )
+        node.set_status(pod, {"containerStatuses": [node.ended(name, 0) for name in ("workload", "publish")]})
 
 
 def measure(installed: Installed, cycles: int, pointers: int, longest_stage: float) -> None:

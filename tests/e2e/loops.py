@@ -3,6 +3,7 @@
 import secrets
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from dogma.kube.runtime.client import CANDIDATES, CYCLES, JOBS, PODS, POINTERS
@@ -10,6 +11,16 @@ from dogma.kube.runtime.objects import condition_of
 from tests.support import resources
 from tests.support.installed import client_for
 from tests.support.resources import eventually
+
+
+@contextmanager
+def operator_away(cluster):
+    cluster.kubectl("scale", "deployment/dogma-operator", "--replicas=0")
+    try:
+        cluster.kubectl("wait", "--for=delete", "pods", "--selector=app.kubernetes.io/component=operator")
+        yield
+    finally:
+        cluster.kubectl("scale", "deployment/dogma-operator", "--replicas=1")
 
 
 class Loop:

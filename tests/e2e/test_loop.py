@@ -11,9 +11,10 @@ import yaml
 
 from dogma.kube.jobs import pods
 from dogma.kube.runtime.client import JOBS, PODS
+from dogma.kube.runtime.objects import condition_of
 from dogma_corpus.build import build
-from dogma_protocol import jobs
-from tests.e2e.loops import Loop
+from dogma_protocol import exits, jobs
+from tests.e2e.loops import Loop, operator_away
 from tests.support.corpus import HELD_OUT_MARK, build_corpus
 from tests.support.installed import ROOT
 from tests.support.resources import eventually
@@ -88,6 +89,34 @@ open("/dogma/out/checkpoint/found", "w").write(repr(found))
     assert f"judge of {loop.name}c-1 has started" in loop.dogma("logs", f"{loop.name}c-1")
 
 
+def test_a_workload_is_ready_shows_its_log_and_outlasts_the_operator_but_leaves_nothing_running(
+    loop, kubectl, store, tmp_path
+):
+    trainer = loop.toy("train")
+    trainer["command"][3] += """
+if os.fork() == 0:
+    os.setsid()
+    while True:
+        open(OUT / "checkpoint/beats", "a").write(".")
+signal.signal(signal.SIGUSR1, lambda *_: sys.exit())
+print("waiting")
+signal.pause()
+"""
+    loop.cluster.apply(loop.pointer(), loop.cycle(trainer=trainer))
+    (pod,) = eventually(lambda: [pod for pod in loop.own(PODS) if condition_of(pod, "Ready")])
+    name, job_id = pod["metadata"]["name"], pod["metadata"]["annotations"]["dogma.dev/job-id"]
+    eventually(lambda: "waiting" in kubectl("logs", name))
+    with operator_away(loop.cluster):
+        kubectl("exec", name, "--", "sh", "-c", "(sleep 1; kill -USR1 1) >/dev/null 2>&1 &")
+        eventually(lambda: pods.has_ended(*loop.own(PODS)))
+        beats = kubectl("exec", name, "--container=publish", "--", "cat", "/dogma/out/checkpoint/beats")
+        assert jobs.find_manifest(store, job_id) is None
+    assert loop.verdict()["phase"] == "Promoted"
+    assert jobs.find_manifest(store, job_id).attempt == pod["metadata"]["uid"]
+    loop.dogma("pull", loop.name, tmp_path)
+    assert len((tmp_path / "beats").read_text()) == len(beats.strip()) > 0
+
+
 def test_each_failure_shows_its_own_cause_and_the_end_of_the_log(loop, release):
     release.install("--set=jobs.pendingDeadlineSeconds=25")
     train, started = loop.toy("train"), "has started"
@@ -146,19 +175,18 @@ def test_an_evicted_trainer_resumes_from_its_last_snapshot_and_its_partial_check
     assert (tmp_path / "resumed").read_text() == "10"
 
 
-def test_a_pod_that_is_evicted_while_it_uploads_costs_no_round(loop, store):
+def test_a_pod_that_is_evicted_while_it_uploads_for_longer_than_its_grace_costs_no_round(loop, store):
     trainer = loop.toy("train")
     trainer["command"][3] += (
-        "\nopen(OUT / 'checkpoint/z', 'wb').writelines(os.urandom(2**20) for _ in range(300))"
+        "\nopen(OUT / 'checkpoint/z', 'wb').writelines(os.urandom(2**20) for _ in range(600))"
     )
     loop.cluster.apply(loop.pointer(), loop.cycle(trainer=trainer))
-    (pod,) = eventually(lambda: [pod for pod in loop.own(PODS) if pod["status"].get("phase") == "Running"])
-    evict(loop, pod)
+    (pod,) = eventually(lambda: [pod for pod in loop.own(PODS) if pods.has_started(pod)])
+    job_id, attempt = pod["metadata"]["annotations"]["dogma.dev/job-id"], pod["metadata"]["uid"]
+    assert eventually(lambda: exits.find(store, job_id, attempt)).succeeded
+    evict(loop, pod, gracePeriodSeconds=1)
     assert loop.verdict()["phase"] == "Promoted"
-    assert (
-        jobs.find_manifest(store, pod["metadata"]["annotations"]["dogma.dev/job-id"]).attempt
-        != pod["metadata"]["uid"]
-    )
+    assert jobs.find_manifest(store, job_id).attempt != attempt
     assert "No problem" in loop.dogma("verify", loop.name)
 
 
@@ -168,9 +196,7 @@ def test_a_stage_ends_although_an_injected_sidecar_never_does(loop, kubectl):
         loop.pointer(), loop.cycle(trainer=loop.toy("train") | {"nodeSelector": {"no": "where"}})
     )
     (job,) = eventually(lambda: loop.own(JOBS))
-    kubectl("scale", "deployment/dogma-operator", "--replicas=0")
-    try:
-        kubectl("wait", "--for=delete", "pods", "--selector=app.kubernetes.io/component=operator")
+    with operator_away(loop.cluster):
         kubectl("delete", "job", job["metadata"]["name"])
         template = job["spec"]["template"]
         template["metadata"]["labels"] = job["metadata"]["labels"]
@@ -183,8 +209,6 @@ def test_a_stage_ends_although_an_injected_sidecar_never_does(loop, kubectl):
             for key in ("name", "namespace", "labels", "annotations", "ownerReferences")
         }
         loop.client.create(JOBS, {"metadata": metadata, "spec": {"backoffLimit": 0, "template": template}})
-    finally:
-        kubectl("scale", "deployment/dogma-operator", "--replicas=1")
     assert loop.verdict()["phase"] == "Promoted"
 
 
@@ -221,9 +245,10 @@ def test_two_nodes_match_one_even_when_a_rank_is_lost(loop, release):
     assert one["metrics"]["testPerplexity"] < 8
 
 
-def evict(loop, pod):
+def evict(loop, pod, **options):
     name = pod["metadata"]["name"]
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+    eviction["deleteOptions"] = options
     loop.cluster.kubectl(
         "create", "--raw", PODS.path(loop.namespace, name, "eviction"), "-f", "-", stdin=eviction
     )

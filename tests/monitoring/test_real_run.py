@@ -41,7 +41,7 @@ def report_known_times(node):
         delay = -INTERRUPTED_AFTER if is_doomed else QUEUED
         start = time_of(job["metadata"]["creationTimestamp"]) + timedelta(seconds=delay)
         end = start + timedelta(seconds=SECONDS[job["metadata"]["labels"]["dogma.dev/stage"]])
-        for container in (*status["initContainerStatuses"], *status.get("containerStatuses", [])):
+        for container in status["containerStatuses"]:
             container["state"].get("terminated", {})["finishedAt"] = stamp_of(end)
         set_status(pod, status | {"startTime": stamp_of(start)})
 

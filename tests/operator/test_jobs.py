@@ -1,10 +1,17 @@
 """What the operator makes of Jobs that do not finish. Pod states are set by the test; tests/e2e has real ones."""
 
+from functools import partial
+
 import pytest
 
+from dogma.api.workload import Workload
+from dogma.kube.jobs import admission
 from dogma.kube.runtime.client import JOBS, PODS, SERVICES
-from dogma.kube.runtime.objects import condition_of, name_of
+from dogma.kube.runtime.installation import Installation
+from dogma.kube.runtime.objects import JOB_ID_KEY, condition_of, name_of
+from dogma_protocol import exits
 from tests.infrastructure.processes import free_ports
+from tests.support.installed import IMAGES
 from tests.support.node import now
 from tests.support.resources import cycle, eventually, pointer, toy
 
@@ -49,30 +56,33 @@ def outcome(dogma, name="evolve-1"):
 def test_each_way_of_not_finishing_has_its_own_cause_and_only_the_workloads_own_cost_a_round(dogma):
     node = dogma.node
     pulling = node.container("workload", waiting={"reason": "ImagePullBackOff", "message": "no such tag"})
+    creating = node.container("workload", waiting={"reason": "ContainerCreating"})
     states = {
         "unschedulable": (
             unschedulable("Insufficient nvidia.com/gpu"),
             "Unschedulable",
             "Insufficient nvidia.com/gpu",
         ),
-        "unpullable": ({"initContainerStatuses": [pulling]}, "ImagePullFailed", "no such tag"),
+        "unpullable": (node.beside_publish(pulling), "ImagePullFailed", "no such tag"),
         "hungry": (
-            {"initContainerStatuses": [node.ended("workload", 137, "step 7", "OOMKilled")]},
+            node.beside_publish(node.ended("workload", 137, "step 7", "OOMKilled")),
             "OutOfMemory",
             "step 7",
         ),
         "crashing": (
-            {"initContainerStatuses": [node.ended("workload", 1, "NaN loss")]},
+            node.beside_publish(node.ended("workload", 1, "NaN loss")),
             "Crashed",
             "NaN loss",
         ),
         "slow": (
-            {"initContainerStatuses": [node.container("workload", running={"startedAt": now()})]},
+            node.beside_publish(node.container("workload", running={"startedAt": now()})),
             "TimedOut",
             "2s",
         ),
         "silent": ({"containerStatuses": [node.ended("publish", 0)]}, "NoResult", "without committing"),
         "stuck": ({}, "Starting", "waited for over 3 s"),
+        "pulling": (node.beside_publish(creating), "Starting", "waited for over 3 s"),
+        "uploading": (node.beside_publish(node.ended("workload", 0)), "TransferFailed", "publish container"),
     }
     node.holds = lambda job: True
     dogma.cluster.apply(
@@ -98,7 +108,7 @@ def test_an_image_that_cannot_be_pulled_for_a_while_costs_no_finished_training(d
     eventually(lambda: dogma.candidate("evolve-1").get("phase") == "Challenging")
     pod = dogma.node.create_pod(next_job(dogma))
     pulling = dogma.node.container("workload", waiting={"reason": "ImagePullBackOff", "message": "no answer"})
-    dogma.node.set_status(pod, {"initContainerStatuses": [pulling]})
+    dogma.node.set_status(pod, dogma.node.beside_publish(pulling))
     assert dogma.finish(phase="Stalled")["reason"] == "ImagePullFailed"
     dogma.node.run(pod)
     dogma.finish()
@@ -134,12 +144,57 @@ def test_preemption_costs_no_round_and_an_eviction_by_the_kubelet_is_told_and_tr
     assert (dogma.finish()["failed"], dogma.live()) == (0, "evolve-1")
 
 
+def told(dogma, pod):
+    metadata = pod["metadata"]
+    return eventually(lambda: exits.find(dogma.store, metadata["annotations"][JOB_ID_KEY], metadata["uid"]))
+
+
+def test_only_a_workload_that_exits_with_0_of_its_own_accord_is_published(dogma):
+    node = dogma.node
+    done = node.beside_publish(node.ended("workload", 0))
+    drained = {
+        "conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI"}]
+    }
+    states = {
+        "done": done,
+        "crashed": node.beside_publish(node.ended("workload", 1)),
+        "drained": done | drained,
+    }
+    node.holds = lambda job: True
+    dogma.cluster.apply(pointer(inline=True), *(cycle(name, trainer={"command": ["x"]}) for name in states))
+    made = [node.create_pod(next_job(dogma)) for _ in states]
+    pods = {pod["metadata"]["labels"]["dogma.dev/candidate"][:-2]: pod for pod in made}
+    eventually(lambda: dogma.candidate("crashed-1"))
+    # All of it happens while no operator runs.
+    dogma.stop_operators()
+    for name, status in states.items():
+        node.set_status(pods[name], status)
+    dogma.start_operator()
+    assert [name for name in states if told(dogma, pods[name]).succeeded] == ["done"]
+    assert outcome(dogma, "crashed-1")[0] == "Crashed"
+    assert [eventually(partial(dogma.cycle, name))["failed"] for name in ("done", "drained")] == [0, 0]
+
+
+def test_a_job_whose_workload_is_an_init_container_as_in_0_1_0_is_understood(dogma):
+    node, job = dogma.node, held_job(dogma)
+    spec = job["spec"]["template"]["spec"]
+    spec["initContainers"].append(spec["containers"].pop(0))
+    pod = node.create_pod(job)
+    waiting = {"containerStatuses": [node.container("publish", waiting={"reason": "PodInitializing"})]}
+    running = node.container("workload", running={"startedAt": now()})
+    node.set_status(pod, waiting | {"initContainerStatuses": [running]})
+    eventually(lambda: dogma.candidate("evolve-1").get("phase") == "Training")
+    node.set_status(pod, waiting | {"initContainerStatuses": [node.ended("workload", 1, "NaN loss")]})
+    reason, message = outcome(dogma)
+    assert (reason, "NaN loss" in message) == ("Crashed", True)
+
+
 def test_gpus_and_nodes_become_an_indexed_job_that_passes_restricted_pod_security(dogma):
     job = held_job(dogma, gpus=4, nodes=2, env=[{"name": "PRICE", "value": "$(HOME)$$"}])
     assert (job["spec"]["completionMode"], job["spec"]["completions"]) == ("Indexed", 2)
     assert dogma.names(SERVICES) == [name_of(job)]
     spec = dogma.node.create_pod(job)["spec"]
-    workload = spec["initContainers"][-1]
+    workload = spec["containers"][0]
     env = {variable["name"]: variable.get("value") for variable in workload["env"]}
     assert workload["resources"]["limits"] == {"nvidia.com/gpu": "4"}
     assert {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"} in spec["tolerations"]
@@ -181,6 +236,18 @@ def test_a_cycles_author_reaches_nothing_that_the_installation_did_not_allow(dog
     for name, (_, said) in attempts.items():
         assert said in dogma.finish(name, "Stalled")["message"]
     assert dogma.names(JOBS) == []
+
+
+def test_a_secret_for_delivery_is_a_deliverers_alone_and_the_only_kind_that_it_gets():
+    settings = {"jobs": {"allowedSecrets": ["registry", "hub"]}, "deliver": {"allowedSecrets": ["registry"]}}
+    installation = Installation(images=IMAGES, **settings)
+
+    def is_allowed(secret, delivers):
+        workload = Workload(volumes=[{"mountPath": "/keys", "secret": secret}])
+        return admission.refusal(workload, installation, delivers=delivers) is None
+
+    assert [is_allowed("registry", True), is_allowed("hub", False)] == [True, True]
+    assert [is_allowed("registry", False), is_allowed("hub", True)] == [False, False]
 
 
 def test_a_job_that_the_api_server_refuses_stalls_with_its_words(dogma):

@@ -4,6 +4,7 @@ It creates real Pods from our real Jobs, so admission sees them, and runs their 
 What only a kubelet can show is in tests/e2e.
 """
 
+import base64
 import os
 import subprocess
 import sys
@@ -14,11 +15,12 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dogma.kube.runtime.client import JOBS, PODS, ApiError
+from dogma.kube.runtime.client import JOBS, PODS, ApiError, Endpoint
 from dogma.kube.runtime.objects import JOB_ID_KEY, controller_of, name_of, stamp_of, uid_of
-from dogma_protocol import blobs, transfer
+from dogma_protocol import blobs, exits, transfer
 from dogma_protocol.errors import DogmaError
 from dogma_protocol.jobs import Job
+from dogma_protocol.pod import REFUSED, UNFINISHED
 
 
 class Node:
@@ -113,9 +115,9 @@ class Node:
     def run(self, pod):
         if self.mishaps and not self._survives(pod, self.mishaps.pop()):
             return
-        workload = pod["spec"]["initContainers"][-1]
+        workload = pod["spec"]["containers"][0]
         command = [word.replace("$$", "$") for word in workload["command"]]
-        env = {each["name"]: each.get("value", "").replace("$$", "$") for each in workload["env"]}
+        env = {each["name"]: self._value_of(each) for each in workload["env"]}
         started = time.monotonic()
         with tempfile.TemporaryDirectory() as folder:
             inputs, outputs = Path(folder, "in"), Path(folder, "out")
@@ -124,7 +126,7 @@ class Node:
                 job = blobs.load(self.store, pod["metadata"]["annotations"][JOB_ID_KEY], Job)
                 transfer.fetch(self.store, job, inputs)
             except DogmaError as error:
-                self.set_status(pod, {"initContainerStatuses": [self.ended("fetch", 3, str(error))]})
+                self.set_status(pod, {"initContainerStatuses": [self.ended("fetch", REFUSED, str(error))]})
                 return
             self.runs.append((job.id, time.monotonic()))
             env |= {"DOGMA_IN": str(inputs), "DOGMA_OUT": str(outputs), "PATH": os.defpath}
@@ -133,7 +135,7 @@ class Node:
                 [sys.executable, *command[1:]], env=env, **pipes
             )
             self.set_status(
-                pod, {"initContainerStatuses": [self.container("workload", running={"startedAt": now()})]}
+                pod, self.beside_publish(self.container("workload", running={"startedAt": now()}))
             )
             follower = transfer.Follower(self.store, job, outputs)
             while True:
@@ -141,27 +143,44 @@ class Node:
                     log = process.communicate(timeout=0.2)[0]
                     break
                 follower.catch_up()
-            if uid_of(pod) not in self._processes or self._stop.is_set():
+            if self._is_gone(pod):
                 return
-            status = {"initContainerStatuses": [self.ended("workload", process.returncode, log)]}
-            if process.returncode == 0:
+            workload = self.ended("workload", process.returncode, log)
+            self.set_status(pod, self.beside_publish(workload))
+            while not (ending := exits.find(self.store, job.id, uid_of(pod))):
+                if self._stop.wait(0.05) or self._is_gone(pod):
+                    return
+            publish = self.ended("publish", 0 if ending.succeeded else UNFINISHED)
+            if ending.succeeded:
                 try:
                     transfer.publish(self.store, job, outputs, uid_of(pod), time.monotonic() - started)
                     self.commits.setdefault(job.id, time.monotonic())
-                    status["containerStatuses"] = [self.ended("publish", 0)]
                 except DogmaError as error:
-                    status["containerStatuses"] = [self.ended("publish", 3, str(error))]
-            self.set_status(pod, status)
+                    publish = self.ended("publish", REFUSED, str(error))
+            self.set_status(pod, {"containerStatuses": [workload, publish]})
+
+    def _value_of(self, variable):
+        if named := variable.get("valueFrom", {}).get("secretKeyRef"):
+            secret = self.client.get(Endpoint("v1", "secrets"), self.namespace, named["name"])
+            return base64.b64decode(secret["data"][named["key"]]).decode()
+        return variable.get("value", "").replace("$$", "$")
+
+    def _is_gone(self, pod):
+        return uid_of(pod) not in self._processes or self._stop.is_set()
 
     def _survives(self, pod, mishap):
         pulling = self.container("workload", waiting={"reason": "ImagePullBackOff", "message": "no answer"})
         states = {
-            "pull": {"initContainerStatuses": [pulling]},
+            "pull": self.beside_publish(pulling),
             "evict": {"phase": "Failed", "reason": "Evicted", "message": "The node was low on disk."},
             "fetch": {"initContainerStatuses": [self.ended("fetch", 1, "The store is away.")]},
         }
         self.set_status(pod, states[mishap])
         return mishap == "pull" and not self._stop.wait(3)
+
+    def beside_publish(self, workload):
+        """A pod's status while `publish` runs."""
+        return {"containerStatuses": [workload, self.container("publish", running={"startedAt": now()})]}
 
     def container(self, name, **state):
         image_id = "" if "waiting" in state else self.image_id

@@ -40,7 +40,8 @@ class Release:
         seaweedfs = {"enabled": True, "persistence": {"enabled": False}}
         if "seaweedfs" in self.images:
             seaweedfs["image"] = self.images["seaweedfs"]
-        return {"images": images, "seaweedfs": seaweedfs}
+        jobs = {"allowedSecrets": ["tickets-reader"]}  # For examples/nightly.
+        return {"images": images, "seaweedfs": seaweedfs, "jobs": jobs}
 
     def install(self, *options):
         """Installs or upgrades, with `options` such as `--set=...`, and waits until it runs."""

@@ -15,38 +15,47 @@ _RESERVED_MOUNTS = ("/dogma", "/dev", "/proc", "/sys", "/var/run/secrets")
 
 
 def refusal(
-    workload: Workload, installation: Installation, evaluators: Iterable[Workload] = ()
+    workload: Workload,
+    installation: Installation,
+    evaluators: Iterable[Workload] = (),
+    *,
+    delivers: bool = False,
 ) -> str | None:
     """Why it may not run. For a trainer, `evaluators` are those of its namespace."""
-    return next(_faults(workload, installation, evaluators), None)
+    return next(_faults(workload, installation, evaluators, delivers), None)
 
 
-def _faults(workload: Workload, installation: Installation, evaluators: Iterable[Workload]) -> Iterator[str]:
+def _faults(
+    workload: Workload, installation: Installation, evaluators: Iterable[Workload], delivers: bool
+) -> Iterator[str]:
     allowed = installation.jobs
     ours, pull_secrets = _named(workload, installation), set(workload.image_pull_secrets)
     priority = {workload.priority_class_name or allowed.priority_class_name} - {allowed.priority_class_name}
     if installation.store.secret in ours["Secret"] | pull_secrets:
         yield f"{installation.store.secret} is the store's Secret, which no workload may use. Remove it."
+    for name in () if delivers else sorted(ours["Secret"].intersection(installation.deliver.allowed_secrets)):
+        yield f"{name} is a Secret for delivery, with which an unproven model could be sent out. Remove it."
+    secrets = installation.deliver.allowed_secrets if delivers else allowed.allowed_secrets
     for kind, names, permitted, setting in (
-        ("Secret", ours["Secret"], allowed.allowed_secrets, "allowedSecrets"),
+        ("Secret", ours["Secret"], secrets, f"{'deliver' if delivers else 'jobs'}.allowedSecrets"),
         (
             "Secret",
             pull_secrets.difference(installation.image_pull_secrets),
             allowed.allowed_secrets,
-            "allowedSecrets",
+            "jobs.allowedSecrets",
         ),
-        ("annotation", set(workload.annotations), allowed.allowed_annotations, "allowedAnnotations"),
-        ("priority class", priority, allowed.allowed_priority_classes, "allowedPriorityClasses"),
-        ("claim", ours["claim"], allowed.allowed_claims, "allowedClaims"),
+        ("annotation", set(workload.annotations), allowed.allowed_annotations, "jobs.allowedAnnotations"),
+        ("priority class", priority, allowed.allowed_priority_classes, "jobs.allowedPriorityClasses"),
+        ("claim", ours["claim"], allowed.allowed_claims, "jobs.allowedClaims"),
         (
             "service account",
             ours["service account"],
             allowed.allowed_service_accounts,
-            "allowedServiceAccounts",
+            "jobs.allowedServiceAccounts",
         ),
     ):
         for name in sorted(names.difference(permitted)):
-            yield f"The {kind} {name} is not allowed. Remove it, or have it added to the chart's jobs.{setting}."
+            yield f"The {kind} {name} is not allowed. Remove it, or have it added to the chart's {setting}."
     for label in filter(_RESERVED_LABEL.fullmatch, workload.labels):
         yield f"The label {label} is reserved. Remove it."
     for volume in workload.volumes:

@@ -1,7 +1,7 @@
 """The Job that runs a task, under restricted Pod Security.
 
-The workload is an init container between `fetch` and `publish`. So the kubelet itself sees to it that
-outputs are published only after an exit of 0, and only once no process is left that could alter them.
+`fetch` is an init container. The workload is an ordinary one, so that its pod is Ready, and `publish` waits
+beside it for the operator's word that it has ended. Its processes have all ended by then, and can alter nothing.
 """
 
 from dogma.api.resources import POINTER
@@ -13,12 +13,12 @@ from dogma_protocol import pod
 from dogma_protocol.jobs import Stage
 from dogma_protocol.records import Json
 
-FETCH, SNAPSHOTS, WORKLOAD, PUBLISH = "fetch", "snapshots", "workload", "publish"
+FETCH, WORKLOAD, PUBLISH = "fetch", "workload", "publish"
 RANK_KEY = "batch.kubernetes.io/job-completion-index"
 _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 _MASTER_PORT = 29500
 _MAX_JOB_NAME = 52  # Leaves room for a pod's index and suffix within a host name.
-_BACKSTOP_SECONDS = 7 * 86400  # We delete finished Jobs ourselves; this is for when we have been removed.
+_BACKSTOP_SECONDS = 7 * 86400  # We end and delete Jobs ourselves; this is for when we have been removed.
 _TOKEN_FOLDER, _CACHE = "/var/run/secrets/dogma.dev", "/dogma/cache"
 _FOLDERS = [{"name": "DOGMA_IN", "value": pod.INPUTS}, {"name": "DOGMA_OUT", "value": pod.OUTPUTS}]
 _CA_FOLDER = "/etc/dogma-ca"
@@ -36,6 +36,7 @@ def image_of(workload: Workload, stage: Stage, installation: Installation) -> st
         "audit": images.operator,
         "train": images.trainer_cuda if workload.gpus else images.trainer,
         "challenge": images.evaluator_cuda if workload.gpus else images.evaluator,
+        "deliver": images.deliverer,
     }
     return workload.image or built_in[stage]
 
@@ -47,7 +48,7 @@ def job(pointer: Json, task: Task, installation: Installation, store: str, entry
         workload.labels | objects.MANAGED | {objects.JOB_LABEL: name, objects.STAGE_LABEL: task.job.stage}
     )
     labels[objects.POINTER_KEY] = objects.bounded(objects.name_of(pointer))
-    if task.job.stage != "audit":
+    if task.job.stage in ("train", "challenge"):
         labels[objects.CANDIDATE_KEY] = objects.bounded(task.subject)
     annotations = installation.jobs.annotations | workload.annotations
     annotations |= {objects.POINTER_KEY: objects.name_of(pointer), objects.JOB_ID_KEY: task.id}
@@ -70,6 +71,7 @@ def job(pointer: Json, task: Task, installation: Installation, store: str, entry
         },
         "spec": (ranks | {"backoffLimitPerIndex": 0} if workload.nodes > 1 else {"backoffLimit": 0})
         | {
+            "activeDeadlineSeconds": workload.timeout_seconds + _BACKSTOP_SECONDS,
             "ttlSecondsAfterFinished": _BACKSTOP_SECONDS,
             "template": {
                 "metadata": {"labels": labels, "annotations": pod_annotations},
@@ -80,7 +82,7 @@ def job(pointer: Json, task: Task, installation: Installation, store: str, entry
 
 
 def service(pointer: Json, task: Task) -> Json:
-    """Gives the ranks their host names. They are never Ready, since the workload is an init container."""
+    """Gives the ranks their host names. A rank may look for another before that one is Ready."""
     name = job_name(objects.name_of(pointer), task)
     return {
         "apiVersion": "v1",
@@ -101,7 +103,9 @@ def variables_of(running: Json) -> dict[str, str]:
 
 
 def workload_of(running: Json) -> Json:
-    return dict(next(each for each in running["spec"]["initContainers"] if each["name"] == WORKLOAD))
+    """In a Job that release 0.1.0 started, it is an init container."""
+    containers = (*running["spec"]["containers"], *running["spec"].get("initContainers", []))
+    return dict(next(each for each in containers if each["name"] == WORKLOAD))
 
 
 def _metadata(pointer: Json, name: str) -> Json:
@@ -111,8 +115,7 @@ def _metadata(pointer: Json, name: str) -> Json:
 
 def _pod(name: str, task: Task, installation: Installation, store: str) -> Json:
     workload = task.workload
-    ours = {step: _our_container(step, task, installation, store) for step in (FETCH, SNAPSHOTS, PUBLISH)}
-    sidecars = [ours[SNAPSHOTS] | {"restartPolicy": "Always"}] if task.job.stage == "train" else []
+    fetch, publish = (_our_container(step, task, installation, store) for step in (FETCH, PUBLISH))
     volumes: list[Json] = [{"name": folder, "emptyDir": {}} for folder in ("in", "out", "tmp", "our-tmp")]
     volumes.append({"name": "shm", "emptyDir": {"medium": "Memory"}})
     volumes += {volume["name"]: volume for volume in map(_volume, _mounted(workload))}.values()
@@ -145,8 +148,8 @@ def _pod(name: str, task: Task, installation: Installation, store: str) -> Json:
         "priorityClassName": workload.priority_class_name or installation.jobs.priority_class_name,
         "nodeSelector": workload.node_selector,
         "tolerations": tolerations,
-        "initContainers": [*sidecars, ours[FETCH], _workload_container(name, task, installation)],
-        "containers": [ours[PUBLISH]],
+        "initContainers": [fetch],
+        "containers": [_workload_container(name, task, installation), publish],
         "volumes": volumes,
     }
     if workload.node_affinity:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from dogma.kube.jobs import manifests
+from dogma.kube.jobs.pods import end_of
 from dogma.kube.runtime.objects import time_of, uid_of
 from dogma.ledger import usage
 from dogma.ledger.chain import Ledger
@@ -53,7 +53,7 @@ class Meter:
         attempt.seen = now
         for pod in pods:
             if started := pod.get("status", {}).get("startTime"):
-                attempt.pods[uid_of(pod)] = (time_of(started), _end_of(pod) or now)
+                attempt.pods[uid_of(pod)] = (time_of(started), end_of(pod, now))
         if has_ended:
             self._end(attempt, "failed")
 
@@ -89,19 +89,6 @@ class Meter:
             self._ledger.store.create(
                 usage.receipts_of(self._ledger, task.subject) + name, [receipt.to_bytes()]
             )
-
-
-def _end_of(pod: Json) -> datetime | None:
-    """When it failed, or finished publishing."""
-    for status in (
-        *pod["status"].get("initContainerStatuses", []),
-        *pod["status"].get("containerStatuses", []),
-    ):
-        ended = status.get("state", {}).get("terminated", {})
-        is_last = status["name"] == manifests.PUBLISH or ended.get("exitCode")
-        if is_last and status["name"] != manifests.SNAPSHOTS and ended.get("finishedAt"):
-            return time_of(ended["finishedAt"])
-    return None
 
 
 def _seconds(start: datetime, end: datetime) -> int:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from dogma.kube.jobs.manifests import FETCH, PUBLISH, RANK_KEY, SNAPSHOTS, WORKLOAD
+from dogma.kube.jobs.manifests import FETCH, PUBLISH, RANK_KEY, WORKLOAD
 from dogma.kube.runtime.objects import annotation, condition_of, is_deleting, time_of
 from dogma.loop.runner import Exited, Failure, Running, Task, Waiting, exit_failure, timeout_failure
+from dogma_protocol.exits import Exit
 from dogma_protocol.pod import REFUSED
 from dogma_protocol.records import Json
 
@@ -38,6 +39,7 @@ class Surroundings:
         [Json], datetime
     ]  # Since when an unschedulable pod has not been waiting for our own.
     creation_error: Callable[[], str | None]  # Why the Job has too few pods.
+    told_at: datetime | None  # When `publish` was last told that a workload had ended.
 
 
 Reading = Waiting | Running | Exited | Interrupted | Broken
@@ -79,8 +81,26 @@ def has_started(pod: Json) -> bool:
 
 
 def has_ended(pod: Json) -> bool:
-    """Whether it has published or failed, which its phase tells only later."""
-    return _exit_code(pod, PUBLISH) is not None or any(_exit_code(pod, name) for name in (FETCH, WORKLOAD))
+    """Whether its workload has, or it has failed. Its phase does not tell, since `publish` may still run."""
+    return bool(_exit_code(pod, FETCH)) or any(
+        _state(pod, name, "terminated") for name in (WORKLOAD, PUBLISH)
+    )
+
+
+def awaited_exit(pod: Json, reading: Reading) -> Exit | None:
+    """What `publish` waits to hear. A workload that is evicted may exit with 0 too, with half a checkpoint."""
+    ended = _state(pod, WORKLOAD, "terminated")
+    if not ended or _state(pod, PUBLISH, "terminated") or is_over(pod):
+        return None
+    is_sound = not isinstance(reading, Interrupted | Broken) and _interruption_of(pod) is None
+    at = time_of(ended.get("finishedAt") or pod["metadata"]["creationTimestamp"])
+    return Exit(succeeded=is_sound and ended["exitCode"] == 0, at=at.timestamp())
+
+
+def end_of(pod: Json, now: datetime) -> datetime:
+    """Until when it has held its place on the node, whose clock may be ahead of ours."""
+    has_left = is_over(pod) or _exit_code(pod, FETCH) or _is_done(pod)
+    return max([*_ends(pod, FETCH, WORKLOAD, PUBLISH), *([] if has_left else [now])], default=now)
 
 
 def last_words(pod: Json) -> str:
@@ -92,20 +112,19 @@ def is_over(pod: Json) -> bool:
     return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
 
 
+def _interruption_of(pod: Json) -> Interrupted | Broken | None:
+    status = pod.get("status", {})
+    if status.get("phase") == "Failed" and status.get("reason") not in (None, "", "Terminated", "Preempting"):
+        said = f"{status['reason']}: {status.get('message', '')}"
+        return Broken(
+            Failure("Evicted", f"The kubelet ended its pod. {said} If that recurs, set `resources`.")
+        )
+    return Interrupted() if is_deleting(pod) or condition_of(pod, "DisruptionTarget") else None
+
+
 def _interruption(job: Json, pods: Sequence[Json]) -> Interrupted | Broken | None:
-    for pod in pods:
-        status = pod.get("status", {})
-        if (
-            status.get("phase") == "Failed"
-            and status.get("reason")
-            and status["reason"] not in ("Terminated", "Preempting")
-        ):
-            said = f"{status['reason']}: {status.get('message', '')}"
-            return Broken(
-                Failure("Evicted", f"The kubelet ended its pod. {said} If that recurs, set `resources`.")
-            )
-        if is_deleting(pod) or condition_of(pod, "DisruptionTarget"):
-            return Interrupted()
+    if interruption := next(filter(None, map(_interruption_of, pods)), None):
+        return interruption
     status = job.get("status", {})
     ended = status.get("failed", 0) + status.get("succeeded", 0)
     lost = ended > len(pods) or (ended and len(pods) < job["spec"].get("completions", 1))
@@ -115,7 +134,7 @@ def _interruption(job: Json, pods: Sequence[Json]) -> Interrupted | Broken | Non
 def _read_pod(task: Task, pod: Json, around: Surroundings) -> Waiting | Running | Broken:
     for container in (FETCH, WORKLOAD, PUBLISH):
         if _exit_code(pod, container):
-            return Broken(_failure(task, container, _state(pod, container, "terminated")), pod)
+            return Broken(_failure(task, pod, container), pod)
     if pod.get("status", {}).get("phase") == "Failed":
         return Broken(Failure("PodFailed", "A container that was injected into the pod failed."), pod)
     if unscheduled := condition_of(pod, "PodScheduled", "False"):
@@ -125,38 +144,43 @@ def _read_pod(task: Task, pod: Json, around: Surroundings) -> Waiting | Running 
         return until(waiting, around.turn_since(pod), around.pending_deadline, around.now)
 
     since = max(_moments(pod))
-    for name in (SNAPSHOTS, FETCH, WORKLOAD, PUBLISH):
-        reason, message = (_state(pod, name, "waiting").get(key, "") for key in ("reason", "message"))
+    for status in _statuses(pod):
+        reason, message = (
+            _state(pod, status["name"], "waiting").get(key, "") for key in ("reason", "message")
+        )
         if reason in _PULL_ERRORS | _CONFIG_ERRORS:
             waiting = Waiting(
                 "ImagePullFailed" if reason in _PULL_ERRORS else "ContainerNotCreated", f"{reason}: {message}"
             )
             patience = 0 if reason in _HOPELESS else min(around.pending_deadline, _ERROR_PATIENCE_SECONDS)
             return until(waiting, since, patience, around.now)
-    for name in (FETCH, WORKLOAD, PUBLISH):
-        if running := _state(pod, name, "running"):
-            seconds = (around.now - time_of(running["startedAt"])).total_seconds()
-            if name == WORKLOAD and seconds > task.workload.timeout_seconds:
-                return Broken(timeout_failure(task), pod)
-            if name != WORKLOAD and seconds > around.pending_deadline:
-                return Waiting(
-                    "TransferFailed", f"Its {name} container is not done. See its log.", stalled=True
-                )
-            return Waiting("Fetching", "Its inputs are being fetched.") if name == FETCH else Running()
-    if _exit_code(pod, WORKLOAD) == 0 and (is_over(pod) or _exit_code(pod, PUBLISH) == 0):
+    if running := _state(pod, WORKLOAD, "running"):
+        if (around.now - time_of(running["startedAt"])).total_seconds() > task.workload.timeout_seconds:
+            return Broken(timeout_failure(task), pod)
+        return Running()
+    moving = PUBLISH if has_started(pod) else FETCH
+    if running := _state(pod, moving, "running"):
+        began = max(time_of(running["startedAt"]), since, around.told_at or since)
+        if (around.now - began).total_seconds() > around.pending_deadline:
+            return Waiting(
+                "TransferFailed", f"Its {moving} container is not done. See its log.", stalled=True
+            )
+        return Waiting("Fetching", "Its inputs are being fetched.") if moving == FETCH else Running()
+    if has_started(pod) and (is_over(pod) or _is_done(pod)):
         return Running()
     outcome = until(Waiting("Starting", "The pod is starting."), since, around.pending_deadline, around.now)
     return Running() if not outcome.stalled and has_started(pod) else outcome
 
 
-def _failure(task: Task, container: str, ended: Json) -> Failure:
+def _failure(task: Task, pod: Json, container: str) -> Failure:
+    ended = _state(pod, container, "terminated")
     code, said = ended["exitCode"], (str(ended.get("message", "")).strip().splitlines() or [""])[-1]
     if container != WORKLOAD:
         if code != REFUSED:
             return Failure(
                 "TransferFailed", f"The {container} container failed ({ended.get('reason')}). {said}"
             )
-        if container == FETCH:
+        if _exit_code(pod, WORKLOAD) is None:
             return Failure("InputDamaged", said)
         return Failure("InvalidOutput", f"The {task.role} exited 0, but {said}")
     if ended.get("reason") == "OOMKilled":
@@ -178,14 +202,28 @@ def _moments(pod: Json) -> Iterator[datetime]:
     """When it last got a step further."""
     yield time_of(pod["metadata"]["creationTimestamp"])
     scheduled = condition_of(pod, "PodScheduled") or {}
-    ends = (_state(pod, name, "terminated").get("finishedAt") for name in (FETCH, WORKLOAD))
-    yield from (time_of(stamp) for stamp in (scheduled.get("lastTransitionTime"), *ends) if stamp)
+    if stamp := scheduled.get("lastTransitionTime"):
+        yield time_of(stamp)
+    yield from _ends(pod, FETCH, WORKLOAD)
+
+
+def _ends(pod: Json, *containers: str) -> Iterator[datetime]:
+    return map(
+        time_of, filter(None, (_state(pod, name, "terminated").get("finishedAt") for name in containers))
+    )
+
+
+def _is_done(pod: Json) -> bool:
+    return all(_state(pod, name, "terminated") for name in (WORKLOAD, PUBLISH))
+
+
+def _statuses(pod: Json) -> list[Json]:
+    status = pod.get("status", {})
+    return [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
 
 
 def _status(pod: Json, container: str) -> Json:
-    status = pod.get("status", {})
-    statuses = (*status.get("initContainerStatuses", []), *status.get("containerStatuses", []))
-    return next((each for each in statuses if each["name"] == container), {})
+    return next((each for each in _statuses(pod) if each["name"] == container), {})
 
 
 def _state(pod: Json, container: str, state: str) -> Json:

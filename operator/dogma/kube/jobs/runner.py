@@ -18,8 +18,8 @@ from dogma.kube.runtime.objects import annotation, name_of, time_of, uid_of
 from dogma.ledger.chain import Ledger
 from dogma.loop.reconcile import utc_now
 from dogma.loop.runner import Exited, Failure, Running, Task, Waiting, masked
-from dogma_protocol import jobs
-from dogma_protocol.jobs import Manifest
+from dogma_protocol import exits, jobs
+from dogma_protocol.jobs import Manifest, Stage
 from dogma_protocol.records import Json, Stored
 
 T = TypeVar("T")
@@ -27,6 +27,11 @@ T = TypeVar("T")
 _FIRST_RETRY, _LAST_RETRY = timedelta(seconds=2), timedelta(minutes=5)
 _LOOK_AGAIN_AFTER = timedelta(seconds=5)
 _KEPT_LINES = 5000
+_FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = (
+    0.1,
+    2,
+)  # For the manifest, which is there before the kubelet says so.
+_LOOP_STAGES: tuple[Stage, ...] = ("audit", "train", "challenge")
 
 
 class ImageAsRun(Stored):
@@ -43,12 +48,14 @@ class _Memory:
     since: datetime = field(default_factory=utc_now)
     turn_since: datetime | None = None
     recorded_pods: set[str] = field(default_factory=set)
+    told_pods: dict[str, datetime] = field(default_factory=dict)
     answers: dict[str, tuple[datetime, object]] = field(default_factory=dict)
 
 
 class JobRunner:
-    def __init__(self, cluster: Cluster, ledger: Ledger) -> None:
-        self._cluster, self._ledger, self._store = cluster, ledger, ledger.store
+    def __init__(self, cluster: Cluster, ledger: Ledger, *, stages: Collection[Stage] = _LOOP_STAGES) -> None:
+        """Jobs of other `stages` are another runner's."""
+        self._cluster, self._ledger, self._store, self._stages = cluster, ledger, ledger.store, stages
         self._key = (ledger.namespace, ledger.name)
         self._memories: dict[str, _Memory] = {}
         self._leaving: set[str] = set()
@@ -75,8 +82,9 @@ class JobRunner:
         if task.job.stage == "challenge":
             self._record_images(task, own, memory)
         reading = pods.read(task, job, own, self._surroundings(job, memory))
-        if isinstance(reading, Exited):
-            return reading
+        self._tell_exits(task, own, reading, memory)
+        if isinstance(reading, Exited) or self._has_committed(task, memory):
+            return Exited()
         has_begun = not isinstance(reading, Waiting) or any(map(pods.has_started, own))
         is_misplaced = not has_begun and annotation(job, objects.WORKLOAD_KEY) != task.workload.identity()
         is_leaving = uid_of(job) in self._leaving or objects.is_deleting(job)
@@ -97,7 +105,10 @@ class JobRunner:
             return
         evaluators = cluster.evaluators(self._ledger.namespace) if task.job.stage == "train" else ()
         try:
-            if refusal := admission.refusal(task.workload, cluster.installation, evaluators):
+            delivers = task.job.stage == "deliver"
+            if refusal := admission.refusal(
+                task.workload, cluster.installation, evaluators, delivers=delivers
+            ):
                 raise ApiError(422, refusal)
             if task.workload.nodes > 1:
                 cluster.client.create(SERVICES, manifests.service(pointer, task))
@@ -122,7 +133,8 @@ class JobRunner:
         self._leaving &= {uid_of(job) for job in present}
         for job in present:
             is_newer = int(annotation(job, objects.ENTRY_KEY) or 0) > self._ledger.last_seen
-            if annotation(job, objects.JOB_ID_KEY) not in wanted and not is_newer:
+            is_ours = job["metadata"]["labels"].get(objects.STAGE_LABEL) in self._stages
+            if is_ours and annotation(job, objects.JOB_ID_KEY) not in wanted and not is_newer:
                 self._remove(job, with_service=True)
 
     def image_id(self, task: Task, manifest: Manifest) -> str | None:
@@ -140,6 +152,24 @@ class JobRunner:
         key = _image_key(task.id, manifest.attempt)
         data = self._store.find(key)
         return ImageAsRun.from_bytes(data, key).image_id if data else None
+
+    def _tell_exits(self, task: Task, own: list[Json], reading: pods.Reading, memory: _Memory) -> None:
+        for pod in own:
+            if uid_of(pod) not in memory.told_pods and (ending := pods.awaited_exit(pod, reading)):
+                exits.tell(self._store, task.id, uid_of(pod), ending)
+                memory.told_pods[uid_of(pod)] = utc_now()
+
+    def _has_committed(self, task: Task, memory: _Memory) -> bool:
+        """Asked only just after a workload's end, to save the second that the kubelet takes to notice."""
+        if not memory.told_pods:
+            return False
+        waited = (utc_now() - max(memory.told_pods.values())).total_seconds()
+        if waited > _LAST_LOOK_SECONDS:
+            return False
+        if waited >= _FIRST_LOOK_SECONDS and jobs.find_manifest(self._store, task.id):
+            return True
+        self._cluster.wake(self._key, max(waited / 2, _FIRST_LOOK_SECONDS))
+        return False
 
     def _without_job(self, name: str, memory: _Memory) -> Waiting | None:
         if memory.refusal and utc_now() - memory.refusal[0] < _LOOK_AGAIN_AFTER:
@@ -226,7 +256,8 @@ class JobRunner:
             return None if is_young else self._lately(memory, "creation", ask_for_creation_error)
 
         deadline = self._cluster.installation.jobs.pending_deadline_seconds
-        return pods.Surroundings(utc_now(), deadline, turn_since, creation_error)
+        told_at = max(memory.told_pods.values(), default=None)
+        return pods.Surroundings(utc_now(), deadline, turn_since, creation_error, told_at)
 
     def _lately(self, memory: _Memory, question: str, ask: Callable[[], T]) -> T:
         if question not in memory.answers or utc_now() >= memory.answers[question][0]:
