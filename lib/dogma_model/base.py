@@ -9,13 +9,12 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
+from dogma_protocol.bases import BOUNDARY as BOUNDARY
 from dogma_protocol.builtin import Architecture
 
 BYTE_VALUES = 256
-# Opens every sequence and closes every record. Neither DNA nor UTF-8 ever holds this byte.
-BOUNDARY = 0xFF
 
-State = list[Tensor]
+State = list[Tensor]  # The first axis of each runs over sequences.
 
 
 class SequenceModel(nn.Module, ABC):
@@ -29,8 +28,14 @@ class SequenceModel(nn.Module, ABC):
     def initialize(self, generator: torch.Generator) -> None: ...
 
     @abstractmethod
+    def hidden(self, tokens_bt: Tensor, keep_lbc: Tensor | None = None) -> Tensor:
+        """The last layer's output for whole sequences. `keep_lbc` is dropout's mask, already scaled."""
+
+    @abstractmethod
+    def logits(self, hidden: Tensor) -> Tensor: ...
+
     def forward(self, tokens_bt: Tensor, keep_lbc: Tensor | None = None) -> Tensor:
-        """Logits for whole sequences. `keep_lbc` is dropout's mask, already scaled."""
+        return self.logits(self.hidden(tokens_bt, keep_lbc))
 
     @abstractmethod
     def initial_state(self, sequences: int) -> State: ...
@@ -38,6 +43,10 @@ class SequenceModel(nn.Module, ABC):
     @abstractmethod
     def step(self, tokens_b: Tensor, state: State) -> tuple[Tensor, State]:
         """The logits after one more byte, and the state that goes with them."""
+
+    @abstractmethod
+    def resume(self, tokens_bt: Tensor, state: State) -> tuple[Tensor, State]:
+        """`hidden` for the next stretch of each sequence, and the state after it."""
 
     @property
     def device(self) -> torch.device:

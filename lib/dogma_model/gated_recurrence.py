@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, silu
 
-from dogma_model.scan import scan
+from dogma_model.scan import scan, scan_from
 from dogma_model.stack import Mixer, Stack
 
 _LONGEST_INITIAL_MEMORY = 64
@@ -47,6 +47,11 @@ class GatedScan(Mixer):
         decay_bc, drive_bc, release_bc = gates(linear(local_bc, self.mix_in), self.gate_bias)
         state = torch.addcmul(drive_bc, decay_bc, state)
         return state * release_bc, state
+
+    def resume(self, local_btc: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        decay_btc, drive_btc, release_btc = gates(linear(local_btc, self.mix_in), self.gate_bias)
+        hidden_btc = scan_from(state, decay_btc, drive_btc)
+        return hidden_btc * release_btc, hidden_btc[:, -1]
 
     def flops_per_byte(self, length: int) -> float:
         return 6 * self.width

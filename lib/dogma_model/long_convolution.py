@@ -2,17 +2,20 @@
 
 Hyena draws each filter from a small network, and so must keep its whole input to decode. Here a filter
 is a sum of damped oscillations: it has no last tap, yet a few numbers a channel decode it exactly.
-The axis m runs over those modes.
+The axis m runs over those modes, and n over the spans that a long stretch is cut into.
 """
 
 import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
+from dogma_model.scan import scan_from
 from dogma_model.stack import Mixer, Stack, project
 
 MODES = 6
+_SPAN = 64
 _LONGEST_INITIAL_MEMORY = 256
 _SLOWEST_DECAY = 1e-4  # In float32, a mode that lasted longer would drift between decoding and the transform.
 
@@ -60,6 +63,16 @@ class GatedConvolution(Mixer):
         convolved_bc = (residue_cm * modes_bcm).real.sum(2)
         return gate_bc * torch.addcmul(convolved_bc, self.skip, signal_bc), torch.view_as_real(modes_bcm)
 
+    def resume(self, local_btc: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        signal_btc, gate_btc = self._gates(local_btc)
+        modes_bcm, parts = torch.view_as_complex(state), []
+        whole = local_btc.shape[1] // _SPAN * _SPAN
+        for part_btc in (signal_btc[:, :whole], signal_btc[:, whole:]):
+            if part_btc.shape[1]:
+                convolved_btc, modes_bcm = self._in_spans(part_btc, modes_bcm)
+                parts.append(convolved_btc)
+        return gate_btc * (torch.cat(parts, 1) if parts[1:] else parts[0]), torch.view_as_real(modes_bcm)
+
     def flops_per_byte(self, length: int) -> float:
         """The filter is left out: it is built once for a whole batch."""
         size = _transform_size(length)
@@ -79,6 +92,27 @@ class GatedConvolution(Mixer):
         # No mode's gain exceeds its amplitude, however long the input.
         residue = self.amplitude * -torch.expm1(-decay_cm)[..., None]
         return exponent_cm, torch.view_as_complex(residue)
+
+    def _in_spans(self, signal_btc: Tensor, modes_bcm: Tensor) -> tuple[Tensor, Tensor]:
+        """Within a span the filter is a matrix. From one span to the next, the modes carry all that came before."""
+        sequences, span = len(signal_btc), min(_SPAN, signal_btc.shape[1])
+        exponent_cm, residue_cm = self._modes()
+        lags = torch.arange(span + 1, device=exponent_cm.device)
+        powers_ctm = (exponent_cm[:, None] * lags[:, None]).exp()
+        taps_ctm = residue_cm[:, None] * powers_ctm
+        filter_ct = taps_ctm[:, :span].real.sum(2) + self.skip[:, None] * (lags[:span] == 0)
+        within_ctt = pad(filter_ct, (span - 1, 0)).unfold(1, span, 1).flip(1)
+        writes_ctm = torch.view_as_real(powers_ctm[:, :span].flip(1)).flatten(2)
+        reads_cmt = torch.view_as_real(taps_ctm[:, 1:].conj().resolve_conj()).flatten(2).mT
+
+        signal_cnt = signal_btc.flatten(0, 1).T.contiguous().view(self.width, -1, span)
+        written = torch.view_as_complex((signal_cnt @ writes_ctm).view(self.width, sequences, -1, MODES, 2))
+        written_bncm = written.permute(1, 2, 0, 3)
+        after_bncm = scan_from(modes_bcm, powers_ctm[:, span].expand_as(written_bncm), written_bncm)
+        before_bncm = torch.cat([modes_bcm[:, None], after_bncm[:, :-1]], 1)
+        before_cnm = torch.view_as_real(before_bncm).flatten(0, 1).flatten(2).transpose(0, 1)
+        convolved_cnt = (signal_cnt @ within_ctt).baddbmm_(before_cnm, reads_cmt)
+        return convolved_cnt.flatten(1).T.contiguous().view(signal_btc.shape), after_bncm[:, -1]
 
     def _filter(self, length: int) -> Tensor:
         """With t = coarse + fine, two tables of √length powers and one product give every tap."""

@@ -28,6 +28,12 @@ def parallel_scan(decay_btc: Tensor, drive_btc: Tensor) -> Tensor:
     return cast(Tensor, _ParallelScan.apply(decay_btc, drive_btc))  # type: ignore[no-untyped-call]
 
 
+def scan_from(start_bc: Tensor, decay_btc: Tensor, drive_btc: Tensor) -> Tensor:
+    """From h = `start_bc`, for reading alone. The values may be complex, and have more axes."""
+    first_btc = torch.addcmul(drive_btc[:, :1], decay_btc[:, :1], start_bc[:, None])
+    return _scan_by_pairs(decay_btc, torch.cat([first_btc, drive_btc[:, 1:]], 1))
+
+
 def _scan_by_pairs(decay_btc: Tensor, drive_btc: Tensor) -> Tensor:
     """Two steps compose into one, which gives the odd positions; each even one is a step further."""
     length = drive_btc.shape[1]

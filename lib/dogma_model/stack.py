@@ -1,6 +1,7 @@
 """What families share, so that a comparison between them is one between their sequence mixers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar
 
 import torch
@@ -20,7 +21,11 @@ def normalize(stream: Tensor) -> Tensor:
 
 
 def convolve(normal_btc: Tensor, taps: Tensor) -> Tensor:
-    length, padded_btc = normal_btc.shape[1], pad(normal_btc, (0, 0, TAPS - 1, 0))
+    return _convolve_padded(pad(normal_btc, (0, 0, TAPS - 1, 0)), taps)
+
+
+def _convolve_padded(padded_btc: Tensor, taps: Tensor) -> Tensor:
+    length = padded_btc.shape[1] - (TAPS - 1)
     local_btc = padded_btc[:, :length] * taps[0]
     for tap in range(1, TAPS):
         local_btc = torch.addcmul(local_btc, padded_btc[:, tap : tap + length], taps[tap])
@@ -54,6 +59,14 @@ class Mixer(nn.Module, ABC):
 
     @abstractmethod
     def step(self, local_bc: Tensor, state: Tensor) -> tuple[Tensor, Tensor]: ...
+
+    def resume(self, local_btc: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """Many steps. Right for any mixer, but slow: `dogma score` is only as fast as its override."""
+        outputs = []
+        for local_bc in local_btc.unbind(1):
+            output_bc, state = self.step(local_bc, state)
+            outputs.append(output_bc)
+        return torch.stack(outputs, 1), state
 
     @abstractmethod
     def flops_per_byte(self, length: int) -> float:
@@ -96,6 +109,11 @@ class Layer(nn.Module):
         mixed_bc, memory = self.mixer.step((recent_btc * self.taps).sum(1), memory)
         return self._update(stream_bc, mixed_bc), recent_btc, memory
 
+    def resume(self, stream_btc: Tensor, recent_btc: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        padded_btc = torch.cat([recent_btc[:, 1:], normalize(stream_btc)], 1)
+        mixed_btc, memory = self.mixer.resume(_convolve_padded(padded_btc, self.taps), memory)
+        return self._update(stream_btc, mixed_btc), padded_btc[:, -TAPS:], memory
+
     def _update(self, stream: Tensor, mixed: Tensor) -> Tensor:
         stream = stream + linear(mixed, self.mix_out)
         return stream + linear(squared_relu(linear(normalize(stream), self.feed_in)), self.feed_out)
@@ -120,11 +138,14 @@ class Stack(SequenceModel):
         for layer in self.stack:
             layer.initialize(generator)
 
-    def forward(self, tokens_bt: Tensor, keep_lbc: Tensor | None = None) -> Tensor:
+    def hidden(self, tokens_bt: Tensor, keep_lbc: Tensor | None = None) -> Tensor:
         stream_btc = embedding(tokens_bt, self.embedding)
         for depth, layer in enumerate(self.stack):
             stream_btc = layer(stream_btc, None if keep_lbc is None else keep_lbc[depth])
-        return linear(normalize(stream_btc), self.head)
+        return normalize(stream_btc)
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        return linear(hidden, self.head)
 
     def initial_state(self, sequences: int) -> State:
         state: State = []
@@ -136,12 +157,21 @@ class Stack(SequenceModel):
         return state
 
     def step(self, tokens_b: Tensor, state: State) -> tuple[Tensor, State]:
-        stream_bc = embedding(tokens_b, self.embedding)
+        hidden_bc, state = self._go_on([layer.step for layer in self.stack], tokens_b, state)
+        return self.logits(hidden_bc), state
+
+    def resume(self, tokens_bt: Tensor, state: State) -> tuple[Tensor, State]:
+        return self._go_on([layer.resume for layer in self.stack], tokens_bt, state)
+
+    def _go_on(
+        self, layers: list[Callable[..., tuple[Tensor, ...]]], tokens: Tensor, state: State
+    ) -> tuple[Tensor, State]:
+        stream = embedding(tokens, self.embedding)
         following: State = []
-        for layer, recent_btc, memory in zip(self.stack, state[::2], state[1::2], strict=True):
-            stream_bc, *layer_state = layer.step(stream_bc, recent_btc, memory)
+        for layer, recent_btc, memory in zip(layers, state[::2], state[1::2], strict=True):
+            stream, *layer_state = layer(stream, recent_btc, memory)
             following += layer_state
-        return linear(normalize(stream_bc), self.head), following
+        return normalize(stream), following
 
     def hidden_matrices(self) -> list[str]:
         return [name for name, _ in self.named_parameters() if name.endswith(("_in", "_out"))]

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu, softplus
 
-from dogma_model import scan
+from dogma_model.scan import parallel_scan, scan_from
 from dogma_model.stack import Mixer, Stack, project
 
 STATES = 4
@@ -35,8 +35,7 @@ class SelectiveScan(Mixer):
     def forward(self, local_btc: Tensor) -> Tensor:
         value, gate, pace, write, read = self._select(local_btc)
         decay_btnc, drive_btnc = self._discretize(value, pace, write)
-        run = scan.scan if local_btc.is_cuda else scan.parallel_scan
-        hidden_btnc = run(decay_btnc.flatten(2), drive_btnc.flatten(2)).view_as(drive_btnc)
+        hidden_btnc = parallel_scan(decay_btnc.flatten(2), drive_btnc.flatten(2)).view_as(drive_btnc)
         return self._release(hidden_btnc, read, value, gate)
 
     def reference(self, local_btc: Tensor) -> Tensor:
@@ -60,6 +59,11 @@ class SelectiveScan(Mixer):
         decay_bnc, drive_bnc = self._discretize(value, pace, write)
         state = torch.addcmul(drive_bnc, decay_bnc, state)
         return self._release(state, read, value, gate), state
+
+    def resume(self, local_btc: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        value, gate, pace, write, read = self._select(local_btc)
+        hidden_btnc = scan_from(state, *self._discretize(value, pace, write))
+        return self._release(hidden_btnc, read, value, gate), hidden_btnc[:, -1]
 
     def flops_per_byte(self, length: int) -> float:
         """Two each to discretize, advance and read a state, and five for what a channel's states share."""

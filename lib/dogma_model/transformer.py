@@ -39,10 +39,16 @@ class Attention(Mixer):
         return self.mix_in.new_zeros(sequences, self.heads, 0, 2 * self.width // self.heads)
 
     def step(self, local_bc: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        query_bhtd, key_bhtd, value_bhtd = self._heads(local_bc[:, None], state.shape[2])
+        mixed_btc, state = self.resume(local_bc[:, None], state)
+        return mixed_btc[:, 0], state
+
+    def resume(self, local_btc: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        length, known = local_btc.shape[1], state.shape[2]
+        query_bhtd, key_bhtd, value_bhtd = self._heads(local_btc, known)
         state = torch.cat([state, torch.cat([key_bhtd, value_bhtd], 3)], 2)
         key_bhtd, value_bhtd = state.chunk(2, 3)
-        return _joined(scaled_dot_product_attention(query_bhtd, key_bhtd, value_bhtd))[:, 0], state
+        past = state.new_ones(length, known + length, dtype=torch.bool).tril(known) if length > 1 else None
+        return _joined(scaled_dot_product_attention(query_bhtd, key_bhtd, value_bhtd, past)), state
 
     def flops_per_byte(self, length: int) -> float:
         """Scores and their weighted sum, over the past alone: the masked half is not charged."""

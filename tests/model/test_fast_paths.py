@@ -52,7 +52,7 @@ def test_the_cpu_scan_has_the_states_and_gradients_of_the_reference(length, widt
     mixed.backward(d_mixed)
 
     ours, offsets = projected.detach().numpy().copy(), bias.detach().numpy()
-    states, outputs, d_bias = torch.empty(2, length + 1, width), torch.empty_like(d_mixed), torch.empty(width)
+    states, outputs, d_bias = torch.zeros(2, length + 1, width), torch.empty_like(d_mixed), torch.empty(width)
     kernels.scan(ours, offsets, keep.numpy(), states.numpy(), outputs.numpy())
     kernels.scan_backward(d_mixed.numpy(), ours, offsets, keep.numpy(), states.numpy(), d_bias.numpy())
 

@@ -5,8 +5,9 @@ the pieces' gradients are added in order. Threads meet once a step, not after ev
 or throttled machine slows training only in proportion.
 """
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -17,11 +18,13 @@ from torch import Tensor
 
 from dogma_model import flat, hardware
 from dogma_model.backend import Backend, Bytes, Floats
-from dogma_model.cpu.lane import Lane
+from dogma_model.base import State
+from dogma_model.cpu.lane import Lane, Relay
 from dogma_model.gated_recurrence import GatedRecurrence
 
 # Enough positions for matrix products to run near their best; few enough that small batches still divide.
 _SMALLEST_PIECE, _LARGEST_PIECE, _PIECES = 512, 1024, 8
+_PIECES_RESUMED = 32  # For each thread in one call, since they wait for each other at its start and end.
 # Below these widths, rounding costs what the faster products save: the model's, and the optimizer's.
 _BF16_FROM_WIDTH, _BF16_TRANSFORMS_FROM_WIDTH = 128, 192
 _SUMMED_AT_ONCE = 1 << 17  # Values of the gradient: they stay in a core's cache while each piece is added.
@@ -38,7 +41,7 @@ class FusedBackend(Backend):
             self.precision = torch.bfloat16
             matrices = ["head", *model.hidden_matrices()]
             self._rounded = {name: torch.from_numpy(weights[name]).bfloat16() for name in matrices}
-        self._weights = weights
+        self._weights, self.positions = weights, _PIECES_RESUMED * _LARGEST_PIECE * threads
         self._lanes = [Lane(model.architecture, weights, self._rounded) for _ in range(threads)]
         self._pool = ThreadPoolExecutor(max(threads - 1, 1), initializer=torch.set_num_threads, initargs=(1,))
         self._piece_gradients: list[tuple[Floats, dict[str, Floats]]] = []
@@ -54,6 +57,36 @@ class FusedBackend(Backend):
 
         self._share(score, range(len(pieces)))
         return losses_bt
+
+    def resume(self, batch_bt: Bytes, state: State) -> tuple[Floats, State]:
+        """Also cuts along time. Threads then follow each other a scan apart, so one chromosome keeps all busy."""
+        groups, losses_bt = _cut(batch_bt)
+        starts = range(0, losses_bt.shape[1], _LARGEST_PIECE)
+        layers, width = self.model.architecture.layers, self.model.architecture.width
+        states: list[
+            list[Future[Floats]]
+        ]  # Before each piece, by time and then by group; and after the last.
+        states = [[Future() for _ in state] for _ in range((len(starts) + 1) * len(groups))]
+        for rows, first in zip(groups, states, strict=False):
+            for future, part in zip(first, state, strict=True):
+                future.set_result(part[rows].numpy())
+
+        def score(lane: Lane, index: int) -> None:
+            rows, start = groups[index % len(groups)], starts[index // len(groups)]
+            with _releasing(states):
+                piece_bt = np.ascontiguousarray(batch_bt[rows, start : start + _LARGEST_PIECE + 1])
+                keep_lbc = np.ones((layers, len(piece_bt), width), np.float32)
+                relay = Relay(states[index], states[index + len(groups)])
+                # Contiguous, since a group of several rows is never cut.
+                own_bt = losses_bt[rows, start : start + _LARGEST_PIECE]
+                lane.forward(piece_bt, keep_lbc, own_bt, remember=False, relay=relay)
+
+        with _releasing(states):
+            self._share(score, range(len(starts) * len(groups)))
+        parts = zip(*states[-len(groups) :], strict=True)
+        return losses_bt, [
+            torch.from_numpy(np.concatenate([each.result() for each in part])) for part in parts
+        ]
 
     def differentiate(self, batch_bt: Bytes, keep_lbc: Floats, gradient: Tensor) -> Tensor:
         pieces, losses_bt = _cut(batch_bt)
@@ -107,6 +140,17 @@ class FusedBackend(Backend):
         drain(self._lanes[0])
         for helper in helpers:
             helper.result()
+
+
+@contextmanager
+def _releasing(states: list[list[Future[Floats]]]) -> Iterator[None]:
+    """After Ctrl-C or a fault, no thread may go on waiting for a state that will never come."""
+    try:
+        yield
+    except BaseException:
+        for future in (future for state in states for future in state):
+            future.cancel()
+        raise
 
 
 def _cut(batch_bt: Bytes) -> tuple[list[slice], Floats]:

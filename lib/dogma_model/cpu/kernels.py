@@ -132,10 +132,9 @@ def convolve_backward(
 
 @_kernel("3 1 2 3 3")
 def scan(projected: Floats, bias: Floats, keep: Floats, hidden: Floats, mixed: Floats) -> None:
-    """`hidden` has one more position than `mixed`: the first is the zero state."""
+    """`hidden` has one more position than `mixed`: the first holds the state to start from."""
     sequences, length, width = mixed.shape
     for b in range(sequences):
-        hidden[b, 0].fill(0)
         kept = keep[b]
         for t in range(length):
             row, before, after, out = projected[b, t], hidden[b, t], hidden[b, t + 1], mixed[b, t]

@@ -1,7 +1,9 @@
 """One thread's pass over a few sequences, small enough to stay in its core's cache."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -9,11 +11,26 @@ from torch import Tensor
 from dogma_model.backend import Bytes, Floats
 from dogma_model.cpu import kernels
 from dogma_model.cpu.products import Bf16Products, Products
-from dogma_model.stack import EXPANSION, NORM_EPSILON
+from dogma_model.stack import EXPANSION, NORM_EPSILON, TAPS
 from dogma_protocol.builtin import Architecture
 
 Weights = Mapping[str, Floats]
 _CACHE_LINE = 64
+
+
+class Relay(NamedTuple):
+    """The model's state before and after a stretch, part by part, so that the next can start while this one runs."""
+
+    before: Sequence[Future[Floats]]
+    after: Sequence[Future[Floats]]
+
+    def convolve_start(self, depth: int, normal: Floats, taps: Floats, local: Floats) -> None:
+        """Puts right the first positions of `local`, whose taps reach into the stretch before."""
+        recent = self.before[2 * depth].result()
+        self.after[2 * depth].set_result(np.concatenate([recent, normal[:, -TAPS:]], 1)[:, -TAPS:])
+        joined = np.ascontiguousarray(np.concatenate([recent, normal[:, :TAPS]], 1))
+        kernels.convolve(joined, taps, whole := np.empty_like(joined))
+        local[:, :TAPS] = whole[:, TAPS:]
 
 
 class Lane:
@@ -28,7 +45,15 @@ class Lane:
         self._views: dict[str, Floats] = {}
         self._sequences = self._length = 0
 
-    def forward(self, batch_bt: Bytes, keep_lbc: Floats, losses_bt: Floats, *, remember: bool) -> None:
+    def forward(
+        self,
+        batch_bt: Bytes,
+        keep_lbc: Floats,
+        losses_bt: Floats,
+        *,
+        remember: bool,
+        relay: Relay | None = None,
+    ) -> None:
         """Unless asked to remember for `backward`, all layers share one set of buffers."""
         if (self._sequences, self._length) != losses_bt.shape:
             self._sequences, self._length = losses_bt.shape
@@ -50,15 +75,21 @@ class Lane:
             normal = self._normalize(stream, update, saved + "mix")
             local = self._buffer(saved + "local", width)
             kernels.convolve(by_sequence(normal), weights[layer + "taps"], by_sequence(local))
+            if relay:
+                relay.convolve_start(depth, by_sequence(normal), weights[layer + "taps"], by_sequence(local))
             projected = product(local, layer + "mixer.mix_in", saved + "projected")
             mixed = self._buffer(saved + "mixed", width)
+            hidden = by_sequence(self._buffer(saved + "hidden", width, extra_positions=1))
+            hidden[:, 0] = relay.before[2 * depth + 1].result() if relay else 0
             kernels.scan(
                 by_sequence(projected),
                 weights[layer + "mixer.gate_bias"],
                 keep_lbc[depth],
-                by_sequence(self._buffer(saved + "hidden", width, extra_positions=1)),
+                hidden,
                 by_sequence(mixed),
             )
+            if relay:
+                relay.after[2 * depth + 1].set_result(hidden[:, -1].copy())
             product(mixed, layer + "mix_out", "update")
             normal = self._normalize(stream, update, saved + "feed")
             inner = product(normal, layer + "feed_in", saved + "inner")

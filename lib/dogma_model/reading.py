@@ -1,0 +1,175 @@
+"""Reads sequences of any length and number, in batches of bounded size, with the state carried along.
+
+The result is that of one pass over each whole sequence, opened by a boundary. Sequences are given as tokens.
+"""
+
+import itertools
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import redirect_stdout
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+from dogma_model.backend import Backend, Bytes, Floats
+from dogma_model.base import BOUNDARY, SequenceModel, State
+from dogma_model.fastest import fastest_backend
+from dogma_model.hardware import thread_count
+from dogma_protocol.errors import BadInputError, DogmaError
+
+Advance = Callable[[int], None]  # Told how many more positions are done. What it raises ends the reading.
+Run = Callable[[Bytes, State], tuple[Floats, State]]
+
+LONGEST_WITH_ATTENTION = 32_768
+_POSITIONS_WITH_ATTENTION = 2048  # In one call, whose mask has this many rows.
+
+
+class Stretch(NamedTuple):
+    """What was found at consecutive positions of one sequence."""
+
+    sequence: int
+    start: int
+    values: Floats
+
+
+class Fork(NamedTuple):
+    """Two ways to go on from one opening, which is then read only once."""
+
+    opening: bytes
+    first: bytes
+    second: bytes
+
+
+def unwatched(positions: int) -> None:
+    """The `Advance` of a caller that shows no progress."""
+
+
+class Reader:
+    """Safe to share among threads, which take turns."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.model, self._backend = backend.model, backend
+        self._lock, self._pools = threading.Lock(), ThreadpoolController()
+
+    @classmethod
+    def fastest(cls, model: SequenceModel) -> "Reader":
+        """Leaves the process's thread counts and its standard output as they were: they may be a notebook's."""
+        threads = torch.get_num_threads()
+        with ThreadpoolController().limit(), redirect_stdout(sys.stderr):
+            backend = fastest_backend(model.eval())
+        torch.set_num_threads(min(threads, thread_count()))
+        return cls(backend)
+
+    def losses(self, sequences: Sequence[bytes], advance: Advance = unwatched) -> Iterator[Stretch]:
+        """In nats. Sequences come in any order, and each one's stretches in its own."""
+        return self._read(sequences, self._backend.resume, advance)
+
+    def hidden(self, sequences: Sequence[bytes], advance: Advance = unwatched) -> Iterator[Stretch]:
+        """The last layer's output once each byte is read."""
+
+        def run(batch_bt: Bytes, state: State) -> tuple[Floats, State]:
+            return self._backend.hidden(batch_bt[:, 1:].copy(), state)
+
+        return self._read(sequences, run, advance, self._opened)
+
+    def forks(self, forks: Sequence[Fork], advance: Advance = unwatched) -> NDArray[np.float64]:
+        """By fork, the summed loss of each way to go on, without that of its boundaries."""
+        nats, resume = np.zeros((len(forks), 2)), self._backend.resume
+        self._require_affordable(max((len(f.opening) + _ending(f) for f in forks), default=0))
+        order = sorted(range(len(forks)), key=lambda n: (len(forks[n].opening), _ending(forks[n])))
+        for length, alike in itertools.groupby(order, lambda n: len(forks[n].opening)):
+            for rows in self._batches(list(alike), lambda n: max(length, _ending(forks[n]))):  # noqa: B023
+                openings_bt, shared = _as_batch([forks[row].opening for row in rows]), self._empty(len(rows))
+                for _, _, state in self._along(openings_bt, shared, resume, advance):
+                    shared = state
+                for side in (0, 1):
+                    batch_bt = _as_batch([forks[row][side + 1] for row in rows])
+                    batch_bt[:, 0] = openings_bt[:, -1]
+                    for start, losses_bt, _ in self._along(batch_bt, shared, resume, advance):
+                        scored_bt = batch_bt[:, start + 1 : start + 1 + losses_bt.shape[1]] != BOUNDARY
+                        nats[rows, side] += losses_bt.sum(1, np.float64, where=scored_bt)
+        return nats
+
+    def _read(
+        self,
+        sequences: Sequence[bytes],
+        run: Run,
+        advance: Advance,
+        begin: Callable[[int], State] | None = None,
+    ) -> Iterator[Stretch]:
+        lengths = list(map(len, sequences))
+        self._require_affordable(max(lengths, default=0))
+        for rows in self._batches(sorted(range(len(lengths)), key=lengths.__getitem__), lengths.__getitem__):
+            batch_bt, state = _as_batch([sequences[row] for row in rows]), (begin or self._empty)(len(rows))
+            for start, values_bt, _ in self._along(batch_bt, state, run, advance):
+                for row, values in zip(rows, values_bt, strict=True):
+                    if lengths[row] > start:
+                        yield Stretch(row, start, values[: lengths[row] - start])
+
+    def _along(
+        self, batch_bt: Bytes, state: State, run: Run, advance: Advance
+    ) -> Iterator[tuple[int, Floats, State]]:
+        step = max(self._positions // len(batch_bt), 1)
+        for start in range(0, batch_bt.shape[1] - 1, step):
+            part_bt = batch_bt[:, start : start + step + 1]
+            # A backend with threads of its own needs BLAS to have none.
+            with self._lock, self._pools.limit(limits=1, user_api="blas"):
+                values_bt, state = run(part_bt, state)
+            if not np.isfinite(values_bt).all():
+                raise DogmaError("The model's predictions are not finite. Use another model.")
+            advance(int((part_bt[:, 1:] != BOUNDARY).sum()))
+            yield start, values_bt, state
+
+    def _batches(self, rows: list[int], length: Callable[[int], int]) -> Iterator[list[int]]:
+        """`rows` are in order of length, so that little is padding."""
+        batch: list[int] = []
+        for row in rows:
+            # A sequence's state is as large as many positions, however short it is.
+            if batch and (len(batch) + 1) * max(length(row), 16) > self._positions:
+                yield batch
+                batch = []
+            batch.append(row)
+        if batch:
+            yield batch
+
+    def _empty(self, sequences: int) -> State:
+        return self.model.initial_state(sequences)
+
+    def _opened(self, sequences: int) -> State:
+        return [part.repeat_interleave(sequences, 0) for part in self._state_after_boundary]
+
+    def _require_affordable(self, length: int) -> None:
+        if self._state_grows and length > LONGEST_WITH_ATTENTION:
+            raise BadInputError(
+                f"A sequence has {length:,} bases. This model's work grows with the square of that, so it reads "
+                f"at most {LONGEST_WITH_ATTENTION:,}. Give shorter records or regions, or use another family."
+            )
+
+    @cached_property
+    def _state_after_boundary(self) -> State:
+        return self._backend.hidden(np.full((1, 1), BOUNDARY, np.uint8), self._empty(1))[1]
+
+    @cached_property
+    def _state_grows(self) -> bool:
+        return [part.shape for part in self._state_after_boundary] != [part.shape for part in self._empty(1)]
+
+    @cached_property
+    def _positions(self) -> int:
+        return _POSITIONS_WITH_ATTENTION if self._state_grows else self._backend.positions
+
+
+def _ending(fork: Fork) -> int:
+    return max(len(fork.first), len(fork.second))
+
+
+def _as_batch(sequences: Sequence[bytes]) -> Bytes:
+    """Opened, and padded, with boundaries."""
+    batch_bt = np.full((len(sequences), max(map(len, sequences)) + 1), BOUNDARY, np.uint8)
+    for row, tokens in enumerate(sequences):
+        batch_bt[row, 1 : len(tokens) + 1] = np.frombuffer(tokens, np.uint8)
+    return batch_bt
