@@ -49,13 +49,16 @@ def load(folder: Path) -> SequenceModel:
             "Use it with the code that trained it."
         )
     config = Config.from_bytes((folder / CONFIG).read_bytes(), str(folder / CONFIG))
+    return assemble(config.architecture, read_tensors(folder / WEIGHTS), folder / WEIGHTS)
+
+
+def assemble(architecture: Architecture, weights: Mapping[str, Tensor], source: Path) -> SequenceModel:
     with torch.device("meta"):  # Allocates nothing, whatever size the config claims.
-        model = FAMILIES[config.architecture.family](config.architecture)
-    weights = {name: tensor.float() for name, tensor in read_tensors(folder / WEIGHTS).items()}
+        model = FAMILIES[architecture.family](architecture)
     try:
-        model.load_state_dict(weights, assign=True)
+        model.load_state_dict({name: tensor.float() for name, tensor in weights.items()}, assign=True)
     except RuntimeError as error:
         raise CorruptError(
-            f"{folder / WEIGHTS} does not hold the model that {CONFIG} describes. Restore the checkpoint."
+            f"{source} does not hold the model that its config describes. Restore the checkpoint."
         ) from error
     return model

@@ -1,7 +1,6 @@
 """Generation, a byte at a time, at a cost that does not depend on what came before."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import torch
 
 from dogma_model.base import BOUNDARY, SequenceModel
 from dogma_model.checkpoint import load
+from dogma_protocol import bases
 from dogma_protocol.errors import BadInputError, DogmaError
 
 
@@ -21,12 +21,10 @@ class Prompt:
 
 
 def frame(prompt: str) -> bytes:
-    """Puts a bare question into the `Q: ...` and `A:` lines that the quick start trains on."""
-    bases = "".join(prompt.split())
-    # In lower case, "cat" and "tag" are words, but eight such letters are DNA.
-    if re.fullmatch(r"[ACGT]*|[ACGTNacgtn]{8,}", bases):
-        prompt = bases.upper()
-    elif not prompt.startswith("Q:"):
+    """DNA as a corpus holds it, or a question in the `Q: ...` and `A:` lines that the quick start trains on."""
+    if (dna := bases.tokens_if_dna(prompt)) is not None:
+        return dna
+    if not prompt.startswith("Q:"):
         prompt = f"Q: {prompt.strip()}\nA:"
     elif "\nA:" not in prompt:
         prompt = f"{prompt.rstrip()}\nA:"
@@ -34,7 +32,12 @@ def frame(prompt: str) -> bytes:
 
 
 @torch.inference_mode()
-def generate(model: SequenceModel, prompts: Sequence[Prompt], temperature: float) -> list[bytes]:
+def generate(
+    model: SequenceModel,
+    prompts: Sequence[Prompt],
+    temperature: float,
+    between_steps: Callable[[], None] = lambda: None,
+) -> list[bytes]:
     """Continues all prompts in one batch, each until the model ends the record or `max_bytes` is reached.
 
     Each prompt has a random stream of its own, on the CPU, so neither its neighbours nor the device
@@ -48,6 +51,7 @@ def generate(model: SequenceModel, prompts: Sequence[Prompt], temperature: float
     tokens, state, position = [BOUNDARY] * len(prompts), model.initial_state(len(prompts)), 0
     device = model.device
     while unfinished:
+        between_steps()
         logits_bv, state = model.step(torch.tensor(tokens, device=device), state)
         scores_bv = logits_bv.cpu().numpy()
         if not np.isfinite(scores_bv).all():

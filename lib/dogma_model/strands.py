@@ -12,13 +12,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from dogma_model.base import BOUNDARY
-
-_COMPLEMENT = bytes.maketrans(b"ACGT", b"TGCA")
-
-
-def reverse_complement(bases: bytes) -> bytes:
-    return bases.translate(_COMPLEMENT)[::-1]
+from dogma_protocol.bases import BOUNDARY, reverse_complement
 
 
 def embed_both(

@@ -8,6 +8,7 @@ import re
 
 # Opens every sequence and closes every record. Neither DNA nor UTF-8 ever holds this byte.
 BOUNDARY = 0xFF
+PADDING = 0xFE  # Nor this one, with which an exported tokenizer fills a batch.
 BASES, AMBIGUOUS = b"ACGT", b"NRYSWKMBDHVX?"
 UPPER_DNA = bytes(range(256)).upper().replace(b"U", b"T")
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from dogma_evaluator.genomic.estimates import UNKNOWN, Estimate, exp_of_mean
 from dogma_evaluator.genomic.likelihood import Losses
-from dogma_model.strands import reverse_complement
+from dogma_protocol.bases import reverse_complement
 
 STOPS = (b"TAA", b"TAG", b"TGA")
 SPACER_BASES = 12

@@ -9,7 +9,7 @@ from dogma_corpus.shards import Shard
 from dogma_evaluator.genomic.estimates import Doubles, Estimate, estimate, exp_of_mean
 from dogma_evaluator.genomic.tasks import codes
 from dogma_model.backend import Floats
-from dogma_model.strands import reverse_complement
+from dogma_protocol.bases import reverse_complement
 
 # Both take sequences of one length, and read each from an empty state.
 Losses = Callable[[Sequence[bytes]], Floats]  # Nats, by sequence and position.
