@@ -5,6 +5,7 @@ import json
 import signal
 import socket
 import threading
+import time
 from collections import Counter
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -13,12 +14,13 @@ import aiohttp
 import pytest
 import requests
 
+from dogma.inference import Model
 from dogma.observing import observe
 from dogma.serving import following
+from dogma.serving.api import ServerOptions
 from dogma.serving.following import ModelKeeper
 from dogma.serving.limits import Limits, TokenBucket
-from dogma.serving.model import Generator
-from dogma.serving.server import ServerOptions, listening
+from dogma.serving.server import listening
 from dogma.serving.tracing import Tracer
 from dogma_model import checkpoint
 from dogma_protocol.errors import BadInputError, StoreError
@@ -50,9 +52,9 @@ class Server:
 
 
 @asynccontextmanager
-async def serving(shop, *, ready=True, **limits):
+async def serving(shop, *, ready=True, options=(), **limits):
     log = []
-    options = ServerOptions("127.0.0.1", 0, 0.02, 60, 0.05, Limits(**{"rate": 1e6} | limits))
+    options = ServerOptions("127.0.0.1", 0, 0.02, 60, 0.05, Limits(**{"rate": 1e6} | limits), **dict(options))
     async with (
         listening(
             ModelKeeper(shop.client, log.append), Tracer(log.append, shop.client), options, log.append
@@ -68,13 +70,16 @@ async def serving(shop, *, ready=True, **limits):
 @pytest.fixture
 def gate(monkeypatch):
     """Holds each request for 7 bytes inside the model until it is set."""
-    opened, generate = threading.Event(), Generator.generate
+    opened, generate = threading.Event(), Model.generate
 
     def held(self, prompt, **settings):
-        assert settings["max_bytes"] != 7 or opened.wait(60)
+        deadline = time.monotonic() + 60
+        while settings["max_bytes"] == 7 and not opened.wait(0.005):
+            assert time.monotonic() < deadline
+            settings["between_steps"]()
         return generate(self, prompt, **settings)
 
-    monkeypatch.setattr(Generator, "generate", held)
+    monkeypatch.setattr(Model, "generate", held)
     yield opened
     opened.set()
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dogma.client import Live, Pointer
-from dogma.serving.model import Generator
+from dogma.inference import Model
 from dogma_protocol.errors import DogmaError
 
 RETRY_SECONDS = 30  # A checkpoint that failed to load is not downloaded again at every poll.
@@ -18,7 +18,7 @@ class Loaded:
     """Replaced whole, so that a reply can never name one model and come from another."""
 
     live: Live
-    model: Generator
+    model: Model
 
 
 class ModelKeeper:
@@ -55,13 +55,16 @@ class ModelKeeper:
                 self._tell(f"{problem} {meanwhile}")
             self.problem = problem
 
-    def _load(self, live: Live) -> Generator:
+    def _load(self, live: Live) -> Model:
         if self._failure and self._failure[0] == live.checkpoint and self._clock() < self._failure[1]:
             raise DogmaError(self._failure[2])
         with tempfile.TemporaryDirectory(prefix="dogma-serve-") as folder:
             try:
                 self._pointer.pull(folder, live)
-                return Generator(Path(folder))
+                model = Model(Path(folder))
+                # Weights can load and still predict nothing finite. That must show before any request does.
+                model.generate("A", max_bytes=4, temperature=0)
+                return model
             except Exception as error:
                 cause = f"Cannot load {live.candidate}. {_describe(error).replace(folder, live.candidate)}"
                 self._failure = (live.checkpoint, self._clock() + RETRY_SECONDS, cause)

@@ -11,12 +11,18 @@ class Limits:
     output_bytes: int = 2048
     concurrent: int = 16
     rate: float = 50
+    bases: int = 300_000  # A thousand variants.
     upload_seconds: float = 10
 
     @property
     def body_bytes(self) -> int:
         """Enough for the longest prompt with every byte escaped."""
         return 6 * self.prompt_bytes + 1024
+
+    @property
+    def dna_body_bytes(self) -> int:
+        """With room for line ends, ids and the fields of variants."""
+        return self.bases + self.bases // 4 + (128 << 10)
 
 
 class TokenBucket:

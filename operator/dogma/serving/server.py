@@ -8,30 +8,18 @@ import signal
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from functools import partial
 
 from aiohttp import web
 
-from dogma.serving.api import Api
+from dogma.serving.api import Api, ServerOptions
+from dogma.serving.connections import BACKLOG
 from dogma.serving.following import ModelKeeper
-from dogma.serving.limits import Limits
 from dogma.serving.tracing import Tracer
 from dogma_protocol.errors import BadInputError
 
-# Generation mostly holds the interpreter's lock. A second thread only keeps a long request from blocking all.
-_WORKERS = 2
 _DRAIN_SECONDS = 60
 _IDLE_SECONDS = 75
-
-
-@dataclass(frozen=True)
-class ServerOptions:
-    host: str
-    port: int
-    poll_seconds: float
-    budget_seconds: float
-    flush_seconds: float = 30
-    limits: Limits = field(default_factory=Limits)
 
 
 def serve(keeper: ModelKeeper, tracer: Tracer, options: ServerOptions, tell: Callable[[str], None]) -> None:
@@ -55,20 +43,22 @@ async def listening(
     # aiohttp would log a malformed request with a traceback, and with its bytes, which may be a prompt's.
     silent = logging.getLogger(f"{__name__}.http")
     silent.disabled = True
-    with ThreadPoolExecutor(_WORKERS) as workers:
-        api = Api(keeper, tracer, options.limits, workers, options.budget_seconds, tell)
+    with ThreadPoolExecutor(options.limits.concurrent) as workers:
+        api = Api(keeper, tracer, options, workers, tell)
         runner = web.AppRunner(
             api.application(),
             access_log=None,
             logger=silent,
             auto_decompress=False,
+            handler_cancellation=True,
             shutdown_timeout=_DRAIN_SECONDS,
             keepalive_timeout=_IDLE_SECONDS,
         )
         await runner.setup()
-        stopping, chores = asyncio.Event(), []
+        assert runner.server
+        stopping, chores, listener = asyncio.Event(), [], None
         try:
-            url = await _bind(runner, options, tell)
+            listener, url = await _bind(partial(api.connections.admit, runner.server), options, tell)
             chores = [
                 asyncio.create_task(_repeat(keeper.poll, options.poll_seconds, stopping)),
                 asyncio.create_task(
@@ -78,25 +68,30 @@ async def listening(
             yield url
         finally:
             stopping.set()
+            if listener:
+                listener.close()
             await runner.cleanup()
             await asyncio.gather(*chores)
             tracer.flush(everything=True)
 
 
-async def _bind(runner: web.AppRunner, options: ServerOptions, tell: Callable[[str], None]) -> str:
+async def _bind(
+    admit: Callable[[], asyncio.BaseProtocol], options: ServerOptions, tell: Callable[[str], None]
+) -> tuple[asyncio.Server, str]:
+    host = None if options.host == "*" else options.host
     try:
-        await web.TCPSite(runner, None if options.host == "*" else options.host, options.port).start()
+        listener = await asyncio.get_running_loop().create_server(admit, host, options.port, backlog=BACKLOG)
     except (OSError, UnicodeError) as error:
         number = getattr(error, "errno", None) or 0
         cause = os.strerror(number) if number > 0 else "it is no address of this machine"
         raise BadInputError(
             f"Cannot listen on {options.host}, port {options.port}: {cause}. Give another --host or --port."
         ) from error
-    host, port = runner.addresses[0][:2]
+    host, port = listener.sockets[0].getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     warning = "" if ipaddress.ip_address(host).is_loopback else " Anyone who can reach it can use it."
     tell(f"Listening on {url}{warning}")
-    return url
+    return listener, url
 
 
 async def _repeat(chore: Callable[[], None], seconds: float, stopping: asyncio.Event) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -36,9 +37,12 @@ def _number(name: str, default: float, help_text: str) -> Callable[[F], F]:
 @_number("--poll-seconds", 2.0, "How often the pointer is read.")
 @_number("--max-prompt-bytes", Limits.prompt_bytes, "The longest prompt.")
 @_number("--max-output-bytes", Limits.output_bytes, "The longest output.")
+@_number("--max-bases", Limits.bases, "The most in one request to score, embed or vary.")
 @_number("--max-concurrent", Limits.concurrent, "Requests that run or wait.")
 @_number("--max-rate", float(Limits.rate), "Requests a second, from all clients.")
 @_number("--budget-seconds", 5.0, "A slower answer is a resource-cost failure.")
+@click.option("--reference", metavar="FASTA", help="The genome for /v1/variants, if a request brings none.")
+@click.option("--allow-export", is_flag=True, help="Let every client download the weights from /v1/export.")
 @click.option("--observe/--no-observe", default=True, help="Store counts of failures, for the report.")
 @click.option("--traces", type=click.Path(path_type=Path), help="Append each trace to this JSON Lines file.")
 @click.option("--trace-text", is_flag=True, help="Put prompts and outputs into that file.")
@@ -51,9 +55,12 @@ def serve(
     poll_seconds: float,
     max_prompt_bytes: int,
     max_output_bytes: int,
+    max_bases: int,
     max_concurrent: int,
     max_rate: float,
     budget_seconds: float,
+    reference: str | None,
+    allow_export: bool,
     observe: bool,
     traces: Path | None,
     trace_text: bool,
@@ -69,7 +76,8 @@ def serve(
     if not wait:
         followed.live()  # Before torch is imported, so that a wrong name is refused at once.
     try:
-        from dogma.serving import following, server, tracing
+        from dogma.inference import Reference, finding, sequences
+        from dogma.serving import api, following, server, tracing
     except ModuleNotFoundError as error:
         raise DogmaError(
             f"Serving needs {error.name}. Install dogma-operator with its [train] extra."
@@ -79,10 +87,13 @@ def serve(
         keeper.catch_up()
     file = click.get_current_context().with_resource(_appending(traces)) if traces else None
     tracer = tracing.Tracer(notice, followed if observe else None, file, keep_text=trace_text)
-    limits = Limits(max_prompt_bytes, max_output_bytes, max_concurrent, max_rate)
-    server.serve(
-        keeper, tracer, server.ServerOptions(host, port, poll_seconds, budget_seconds, limits=limits), notice
+    options = api.ServerOptions(
+        *(host, port, poll_seconds, budget_seconds),
+        limits=Limits(max_prompt_bytes, max_output_bytes, max_concurrent, max_rate, max_bases),
+        reference=None if reference is None else Reference(sequences.Named(reference)),
+        origin_of=partial(finding.Origin.of, sources.stored(pointer), pointer) if allow_export else None,
     )
+    server.serve(keeper, tracer, options, notice)
 
 
 @click.command()

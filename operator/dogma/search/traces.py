@@ -1,3 +1,0 @@
-from dogma.observing.traces import Trace, diagnose
-
-__all__ = ["Trace", "diagnose"]
