@@ -14,6 +14,8 @@ from dogma.cli.commands import (
     comparing,
     data,
     keeping,
+    proving,
+    pulling,
     readers,
     reporting,
     requests,
@@ -45,8 +47,16 @@ def dogma() -> None:
 
 for _command in (
     *(running.init, data.data, checking.check, running.run),
-    *(readers.status, readers.candidates, readers.explain, readers.logs, readers.history, readers.verify),
-    *(readers.pull, readers.generate, reporting.report, serving.serve, serving.observe),
+    *(
+        readers.status,
+        readers.candidates,
+        readers.explain,
+        readers.logs,
+        readers.history,
+        proving.verify,
+        proving.attest,
+    ),
+    *(pulling.pull, readers.generate, reporting.report, serving.serve, serving.observe),
     *(requests.approve, requests.rollback, requests.release),
     *(keeping.import_, keeping.prune),
     comparing.compare,
