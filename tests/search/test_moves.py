@@ -78,6 +78,22 @@ def test_scalars_rest_and_are_revisited_with_smaller_steps_when_the_best_has_mov
     assert lineage.rounds(2) == [[pytest.approx(0.004 / 2**0.5, 1e-3)], [pytest.approx(0.002, 1e-3)]]
 
 
+def test_each_rest_is_longer_than_the_last_up_to_a_limit():
+    lineage = Lineage({"alpha": 0.004}, RATE, peak_at(alpha=0.004))
+    assert [number for number, tried in enumerate(lineage.rounds(200)) if tried] == [0, 16, 32, 64, 128, 192]
+
+
+def test_a_first_visit_that_is_too_close_to_call_is_repeated_once():
+    bounds = {"noise": THREE["noise"]}
+    assert Lineage({"noise": 0.4}, bounds, lambda values: 0).rounds(3) == [[0.05], [0.05], []]
+    assert Lineage({"noise": 0.4}, bounds, lambda v: 0.2 * v["noise"]).rounds(2) == [[0.05], []]
+
+
+def test_compounded_steps_change_a_scalar_64_times_at_most():
+    lineage = Lineage({"noise": 0.02}, {"noise": THREE["noise"]}, lambda v: -math.log(v["noise"]))
+    assert lineage.rounds(2) == [[0.0025, pytest.approx(0.02 / 64, 1e-3)], []]
+
+
 def test_a_small_gain_raises_a_rate_or_lowers_another_scalar_but_does_not_lower_a_rate():
     def moved(name, start, slope):
         lineage = Lineage(START | {name: start}, THREE, lambda values: slope * math.log2(values[name]))

@@ -12,6 +12,7 @@ class Habit(Record):
     visits: int = 0  # Each halves its step.
     rises: bool | None = None  # The direction to try first.
     due: int = 0  # The round of its next visit.
+    was_close: bool = False  # Whether its first visit was too close to call, and is being repeated.
 
 
 class Memory(Record):
@@ -21,6 +22,7 @@ class Memory(Record):
     rounds: int = 0
     spent: int = 0  # Trial budgets, the controls' among them.
     early_progress: float = 0  # The control's, at the latest first visit.
+    plateau_moves: int = 0  # How many rounds have taken one. The scalars take turns.
     habits: dict[str, Habit] = {}
     trials: list[Trial] = []  # Of the present round.
 

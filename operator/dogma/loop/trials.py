@@ -20,7 +20,7 @@ from dogma.loop.specs import Applied, Unusable
 from dogma.loop.step import Append, Situation, Step, Wait, WorkloadFailed, stall, stall_on
 from dogma.rules.lineage import Parent, Proposal
 from dogma.rules.objective import objective
-from dogma.search import arms, lengths, moves
+from dogma.search import arms, lengths, moves, plateau
 from dogma_protocol.errors import CorruptError
 from dogma_protocol.messages import ChallengeResult
 from dogma_protocol.records import digest_of
@@ -32,7 +32,7 @@ _FAULT_CHARACTERS = 400
 class Outcome:
     """What a round takes from its trials."""
 
-    winner: Mutation | None
+    winner: Mutation | None  # On a plateau, a move that no trial chose.
     why: str
     trials: list[Trial]
     memory: Memory
@@ -44,7 +44,13 @@ def are_run(now: Situation, spec: CycleSpec) -> bool:
 
 
 def choose(
-    now: Situation, cycle: Applied[CycleSpec], draft: Proposal, owed: int, *, is_new_lineage: bool
+    now: Situation,
+    cycle: Applied[CycleSpec],
+    draft: Proposal,
+    owed: int,
+    *,
+    is_new_lineage: bool,
+    fruitless: int = 0,
 ) -> Outcome | Append | Wait:
     """The next wave of trials of `draft`, which is the round without a mutation, or what they all came to."""
     spec, counts, budget = cycle.spec, now.state.counts(str(draft.cycle)), lengths.of(cycle.spec)
@@ -80,6 +86,10 @@ def choose(
             )
         )
     winner, following = moves.start_round(memory, draft.hyperparameters, spec.bounds)
+    if not winner and (move := plateau.move(memory, fruitless, draft.hyperparameters, spec.bounds)):
+        rounds = f"{fruitless} rounds have" if fruitless > 1 else "round has"
+        why = f"The last {rounds} gained nothing on validation, so this one tries {move.describe()}."
+        return Outcome(move, why, memory.trials, following.replace(plateau_moves=memory.plateau_moves + 1))
     return Outcome(
         winner.mutation if winner else None, _sentence(memory.trials, winner), memory.trials, following
     )

@@ -4,7 +4,8 @@ Before a round, its parent is trained briefly once with no change (the control) 
 on the same batches. Their models are thrown away. The round takes the move that won, if any did, so every trial and
 every round differs from the parent in one scalar at most.
 
-No scalar is known by its name. The one whose bounds are the most powers of ten apart is treated as a learning rate.
+A visit is the trials of one scalar before one round. A first visit walks on while its steps win, and turns round if
+the first does harm. The scalar then rests. Later visits try one smaller step, in the other direction each time.
 """
 
 import math
@@ -15,20 +16,22 @@ from fractions import Fraction
 from dogma.api.cycle import Bounds, CycleSpec
 from dogma.api.rounds import Mutation, Trial
 from dogma.ledger.memory import Habit, Memory
+from dogma.search import scalars
 from dogma.search.mutation import scaled
 from dogma_protocol import builtin
 from dogma_protocol.records import Json
 
 TRIAL_SHARE = Fraction(1, 8)  # Of a round's budget, for one trial of the built-in trainer.
 _ALL_TRIALS_SHARE = Fraction(1, 4)
-_REVISIT_ROUNDS = 16
+_FIRST_REST = 16  # Rounds. It doubles with each visit, as the step halves.
 
 _LARGEST_STEP = 4.0
 _STEPS_ACROSS_BOUNDS = 4
 _MOST_HALVINGS = 2
 _MOST_REPEATS = 6
+_LARGEST_FACTOR = 64  # Of all the steps before one round.
 _SWITCHING_OFF = 1.5  # A step toward zero is raised to this power, since no step is too far.
-_RATE_FALLING = 0.5
+_RATE_FALLING = 0.5  # And a step that lowers the rate to this one.
 
 # A move wins if it gains this share of what the training gained anyway.
 _MARGIN = 0.1
@@ -82,20 +85,17 @@ def start_round(memory: Memory, values: Json, bounds: Mapping[str, Bounds]) -> t
     visits = _visits(memory, values, bounds)
     leader = _leader(visits)
     habits = {name: habit for name, habit in memory.habits.items() if name in bounds}
-    # Scalars fall due together, so that they share a control.
-    due = (memory.rounds // _REVISIT_ROUNDS + 1) * _REVISIT_ROUNDS
     # What was learnt of the others at a wrong rate is not kept.
-    kept = [] if _is_root(memory) else [leader] if leader and leader.is_rate else visits
-    for visit in kept:
-        if visit.best and (visit is not leader or visit.still_winning):
-            habits[visit.name] = visit.habit.replace(rises=visit.rises)
-        elif not visit.next:
-            habits[visit.name] = Habit(visits=visit.habit.visits + 1, rises=not visit.rises, due=due)
+    kept = [leader] if leader and leader.is_rate else visits
+    if not _is_root(memory):
+        habits |= {visit.name: visit.next_habit(is_taken=visit is leader) for visit in kept}
     first_visits = {visit.name for visit in visits if not visit.habit.visits}
     early = next(
         (t.progress for t in memory.trials if t.mutation.parameter in first_visits), memory.early_progress
     )
-    following = Memory(rounds=memory.rounds + 1, spent=memory.spent, early_progress=early, habits=habits)
+    following = memory.replace(
+        from_scratch=False, rounds=memory.rounds + 1, early_progress=early, habits=habits, trials=[]
+    )
     return leader.best if leader else None, following
 
 
@@ -113,11 +113,28 @@ class _Visit:
     next: Mutation | None = None
     best: Trial | None = None  # Only once a move has won.
     still_winning: bool = False
+    is_close: bool = False  # Its last step neither won nor clearly lost.
 
     def follow(self) -> None:
         if self._walk() and not self.memory.from_scratch:
             self.rises = not self.rises
             self._walk()
+
+    def next_habit(self, *, is_taken: bool) -> Habit:
+        """It stays due while it has more to show, and otherwise rests."""
+        habit = self.habit
+        if self.best and (self.still_winning or not is_taken):
+            return habit.replace(rises=self.rises)
+        if self.next:
+            return habit
+        # One short trial is noisy, and only a first visit can take a large step.
+        if self.is_close and not (self.best or self.is_rate or habit.visits or habit.was_close):
+            return habit.replace(rises=self.rises, was_close=True)
+        # Scalars fall due together, so that they share a control.
+        rest = round(_FIRST_REST / self._shrinkage)
+        return Habit(
+            visits=habit.visits + 1, rises=not self.rises, due=(self.memory.rounds // rest + 1) * rest
+        )
 
     def _walk(self) -> bool:
         """Repeats a move while it wins. Returns whether the other direction is worth trying."""
@@ -131,10 +148,14 @@ class _Visit:
             progress = abs(trial.progress + reached)
             self.still_winning = gain > self._bar(progress)
             if not self.still_winning:
+                self.is_close = abs(gain) < self._bar(progress)
+                # The direction is proven by now, so any gain will do.
                 if self.best and gain > 0 and not self.is_rate:
                     self.best = trial
                 return not self.best and not self.habit.visits and gain < -_MARGIN * progress
             self.best, reached = trial, reached + gain
+        if len(moves) > 1 and not self.rises and scalars.holds_zero(self.bounds):
+            self.still_winning = False  # It is as good as switched off, and further steps would show nothing.
         return not moves
 
     def _bar(self, progress: float) -> float:
@@ -163,18 +184,17 @@ class _Visit:
         if self.bounds.factors:
             given = [factor for factor in self.bounds.factors if factor != 1 and (factor > 1) == self.rises]
             return sorted(given, reverse=self.rises)[: visits + 1][-1:]
-        fall = _RATE_FALLING if self.is_rate else _SWITCHING_OFF if _holds_zero(self.bounds) else 1
+        fall = _RATE_FALLING if self.is_rate else _SWITCHING_OFF if scalars.holds_zero(self.bounds) else 1
         power = (1 if self.rises else -fall) * self._shrinkage
-        step = min(_LARGEST_STEP, _span(self.bounds) ** (1 / _STEPS_ACROSS_BOUNDS)) ** power
-        return [float(f"{step ** (times + 1):.4g}") for times in range(1 if visits else _MOST_REPEATS)]
+        step = min(_LARGEST_STEP, scalars.span(self.bounds) ** (1 / _STEPS_ACROSS_BOUNDS)) ** power
+        factors = [step ** (times + 1) for times in range(1 if visits else _MOST_REPEATS)]
+        return [float(f"{each:.4g}") for each in factors if 1 / _LARGEST_FACTOR <= each <= _LARGEST_FACTOR]
 
 
 def _visits(memory: Memory, values: Json, bounds: Mapping[str, Bounds]) -> list[_Visit]:
     """Of the scalars that are due: the least visited first, then the rate, then those that can be zero."""
-    numbers = {name: values[name] for name in sorted(bounds) if type(values.get(name)) in (int, float)}
-    never_zero = [name for name in numbers if not _holds_zero(bounds[name])]
-    rates = [name for name in never_zero if not bounds[name].integer]
-    rate = max(rates, key=lambda name: _span(bounds[name]), default=None)
+    numbers, rate = scalars.numbers(values, bounds), scalars.rate(values, bounds)
+    never_zero = [name for name in numbers if not scalars.holds_zero(bounds[name])]
     visits = []
     for name, value in numbers.items():
         limits, habit = bounds[name], memory.habits.get(name, Habit())
@@ -197,13 +217,3 @@ def _leader(visits: Sequence[_Visit]) -> _Visit | None:
 
 def _is_root(memory: Memory) -> bool:
     return memory.from_scratch and not memory.rounds
-
-
-def _holds_zero(bounds: Bounds) -> bool:
-    return bounds.min <= 0 <= bounds.max
-
-
-def _span(bounds: Bounds) -> float:
-    """The ratio of the bounds."""
-    low, high = sorted([abs(bounds.min), abs(bounds.max)])
-    return math.inf if _holds_zero(bounds) else high / low

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from dogma.api.cycle import Bounds
 from dogma.api.rounds import Mutation
+from dogma.search import scalars
 from dogma_protocol.records import Json, canonical, exact
 
 _SIGNIFICANT_DIGITS = 12
@@ -48,9 +49,8 @@ def scaled(name: str, current: float, limits: Bounds, factors: Iterable[float]) 
 
 def moves(values: Json, bounds: Mapping[str, Bounds]) -> Iterator[Mutation]:
     """Every mutation that a round may take untried."""
-    for name, limits in sorted(bounds.items()):
-        if type(values.get(name)) in (int, float):
-            yield from scaled(name, values[name], limits, limits.factors or _UNTRIED_FACTORS)
+    for name, value in scalars.numbers(values, bounds).items():
+        yield from scaled(name, value, bounds[name], bounds[name].factors or _UNTRIED_FACTORS)
 
 
 def choose(

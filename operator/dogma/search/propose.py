@@ -1,6 +1,7 @@
 """Propose: which parent, and which mutation where no trials choose it."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from dogma.api.cycle import Bounds
 from dogma.ledger.events import Assessment
@@ -15,6 +16,30 @@ from dogma_protocol.contract import Contract
 from dogma_protocol.messages import ChallengeResult
 
 
+class Lag(NamedTuple):
+    """How much worse one model's validation metrics are than another's. Without any, all of J's count."""
+
+    value: float
+    standard_error: float = 0  # 0 if the evaluator measures no noise.
+
+    def is_within(self, errors: float) -> bool:
+        return self.value <= errors * self.standard_error
+
+
+def lag(view: LedgerView, contract: Contract, ours: Assessment, theirs: Assessment) -> Lag:
+    metrics = archive.validating(contract).replace(probes=[])
+    mine, other = (view.result(each.evidence.challenge.result, ChallengeResult) for each in (ours, theirs))
+    if isinstance(difference := noise.compare(metrics, mine, other), noise.Difference):
+        return Lag(difference.value, difference.standard_error)
+    return Lag(float((objective(metrics, mine) or 0) - (objective(metrics, other) or 0)))
+
+
+def fruitless_rounds(view: LedgerView, child: Proposal, best: Assessment) -> int:
+    """How many of the Cycle's rounds in a row have found no better model."""
+    origin, rejections = view.proposal(best.proposal), view.state.counts(str(child.cycle)).rejections_in_a_row
+    return min(rejections, child.round - origin.round - 1) if origin.cycle == child.cycle else rejections
+
+
 def detour(
     view: LedgerView, contract: Contract, child: Proposal, best: ScoredModel, elites: Sequence[ScoredModel]
 ) -> ScoredModel | None:
@@ -22,26 +47,13 @@ def detour(
 
     That is one of another cell whose validation metrics are as good, within the noise.
     """
-    origin = view.proposal(view.last_assessment(best).proposal)
-    fruitless = view.state.counts(str(child.cycle)).rejections_in_a_row
-    if origin.cycle == child.cycle:
-        fruitless = min(fruitless, child.round - origin.round - 1)
+    ahead = view.last_assessment(best)
+    fruitless = fruitless_rounds(view, child, ahead)
     if fruitless % 2 == 0:
         return None
-    metrics = archive.validating(contract).replace(probes=[])
-
-    def result(model: ScoredModel) -> ChallengeResult:
-        return view.result(view.last_assessment(model).evidence.challenge.result, ChallengeResult)
-
-    def could_win(elite: ScoredModel) -> bool:
-        ours, theirs = result(elite), result(best)
-        if isinstance(difference := noise.compare(metrics, ours, theirs), noise.Difference):
-            return difference.value <= difference.standard_error
-        return (objective(metrics, ours) or 0) <= (objective(metrics, theirs) or 0)
-
     cells = {elite.cell.identity(): elite.cell for elite in elites if elite.cell != best.cell}
     leaders = [archive.leader(e for e in elites if e.cell == cell) for _, cell in sorted(cells.items())]
-    hopeful = [elite for elite in filter(None, leaders) if could_win(elite)]
+    hopeful = [e for e in leaders if e and lag(view, contract, view.last_assessment(e), ahead).is_within(1)]
     return hopeful[fruitless // 2 % len(hopeful)] if hopeful else None
 
 
