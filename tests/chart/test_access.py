@@ -137,6 +137,11 @@ def test_a_token_that_admission_itself_injects_is_caught(admin):
         admit(admin, {"emptyDir": {}}, automountServiceAccountToken=True)
 
 
+def test_a_workload_may_not_see_the_processes_beside_it(admin):
+    with pytest.raises(CommandError, match="may not share processes"):
+        admit(admin, {"emptyDir": {}}, shareProcessNamespace=True)
+
+
 def test_a_workload_may_use_a_secret_of_its_own(admin):
     own = MOUNT | {"envFrom": [{"secretRef": {"name": "tracker"}}], "env": [{"name": "A", "value": "b"}]}
     assert admit(admin, {"secret": {"secretName": "tracker"}}, workload=own)["kind"] == "Pod"

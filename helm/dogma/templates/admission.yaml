@@ -50,6 +50,9 @@ spec:
       message: >-
         A DOGMA workload may not hold a ServiceAccount token. If a cloud identity webhook added it, take that
         identity off the Job's ServiceAccount, and give the role in the chart's store.roleArn.
+    - expression: "!object.spec.?shareProcessNamespace.orValue(false) && !object.spec.?hostPID.orValue(false)"
+      reason: Forbidden
+      message: A DOGMA workload may not share processes with the containers that hold the store's credentials.
     {{- if include "dogma.store.secret" . }}
     - expression: >-
         !variables.mounted.exists(v,
