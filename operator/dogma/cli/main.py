@@ -48,7 +48,6 @@ def dogma() -> None:
 
 for _command in (
     *(running.init, data.data, checking.check, running.run),
-<<<<<<< ours
     *(
         readers.status,
         readers.candidates,
@@ -59,11 +58,7 @@ for _command in (
         proving.attest,
     ),
     *(pulling.pull, readers.generate, reporting.report, serving.serve, serving.observe),
-=======
-    *(readers.status, readers.candidates, readers.explain, readers.logs, readers.history, readers.verify),
-    *(readers.pull, readers.generate, reporting.report, serving.serve, serving.observe),
     *(using.score, using.variants, using.embed, using.export),
->>>>>>> theirs
     *(requests.approve, requests.rollback, requests.release),
     *(keeping.import_, keeping.prune),
     comparing.compare,
