@@ -1,6 +1,5 @@
 """Users' frozen regression cases. Nothing here is drawn at random, so a case flips only when the model does."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +8,7 @@ from dogma_corpus.suite.stored import Case
 from dogma_evaluator.scoring import as_batch
 from dogma_model.backend import Backend
 from dogma_model.sampling import Prompt, frame, generate
+from dogma_protocol.bases import tokens_if_dna
 from dogma_protocol.errors import DogmaError
 from dogma_protocol.messages import RegressionCase
 
@@ -34,7 +34,7 @@ def run_cases(backend: Backend, cases: Sequence[Case]) -> list[RegressionCase]:
 def _loss(backend: Backend, prompt: str, answer: str) -> float:
     """For each byte of the answer, so that the shorter of two has no advantage."""
     opening = frame(prompt)
-    if not opening.startswith(b"Q:") and re.fullmatch(r"[ACGTacgt\s]+", answer):
-        answer = "".join(answer.split()).upper()  # As GenBank writes bases, no model was trained on them.
-    text = opening + b" " * opening.endswith(b":") + answer.encode()
+    # After DNA, even an answer as short as a word is DNA.
+    dna = None if opening.startswith(b"Q:") else tokens_if_dna(answer.upper())
+    text = opening + b" " * opening.endswith(b":") + (dna or answer.encode())
     return float(backend.losses(as_batch([np.frombuffer(text, np.uint8)]))[0, len(opening) :].mean())

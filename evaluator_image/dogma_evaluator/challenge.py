@@ -14,6 +14,7 @@ from dogma_corpus.suite import stored
 from dogma_evaluator import scoring
 from dogma_evaluator.audit import Audit
 from dogma_evaluator.cases import run_cases
+from dogma_evaluator.genomic.likelihood import record_lengths
 from dogma_evaluator.genomic.suite import Material, run_suite
 from dogma_evaluator.genomic.views import ModelViews
 from dogma_evaluator.probes.suite import run_probes
@@ -61,7 +62,9 @@ def challenge(folders: Folders) -> None:
     if is_trial:
         # It can never go live, so there is nothing to audit.
         backend = fastest_backend(model.eval())
-        metrics, _ = scoring.perplexities(backend, "validation", held_out["validation"], advance)
+        metrics, _ = scoring.perplexities(
+            backend, "validation", held_out["validation"], advance, _context(request.contract)
+        )
         folders.report_result(ChallengeResult(metrics=dict(metrics)))
         return
     cases = stored.read_cases(tree / stored.CASES)
@@ -78,13 +81,15 @@ def evaluate(
 ) -> ChallengeResult:
     started = time.monotonic()
     backend = fastest_backend(model.eval())
-    audit = Audit(backend, _audit_blocks(held_out["test"]))
+    audit = Audit(backend, _audit_blocks(held_out, _context(contract)))
     metrics: dict[str, float | None] = {}
     blocks: dict[str, BlockScores] = {}
     baselines: dict[str, float | None] = {}
     if sound := audit.likelihood_is_sound(contract.forbid_attention):
         for split, shards in held_out.items():
-            values, blocks[f"{split}Perplexity"] = scoring.perplexities(backend, split, shards, advance)
+            values, blocks[f"{split}Perplexity"] = scoring.perplexities(
+                backend, split, shards, advance, _context(contract)
+            )
             metrics |= values
             baselines |= scoring.guessing(split, shards)
     probes, failures = run_probes(model, contract)
@@ -116,11 +121,19 @@ def evaluate(
     )
 
 
-def _audit_blocks(shards: Sequence[Shard]) -> list[Bytes]:
+def _context(contract: Contract) -> int:
+    return contract.context_length or scoring.BLOCK_BYTES
+
+
+def _audit_blocks(held_out: Mapping[str, Sequence[Shard]], context: int) -> list[Bytes]:
     """A block of each kind, filled up to the full length, so that the audit covers every scored position."""
-    by_kind = {shard.kind: shard for shard in shards}
-    samples = [list(itertools.islice(scoring.blocks_of(shard), 8)) for shard in by_kind.values()]
-    return [np.resize(np.concatenate(blocks), scoring.BLOCK_BYTES) for blocks in samples]
+    by_kind = {shard.kind: shard for shard in held_out["test"]}
+    longest = max(int(record_lengths(shards).max()) for shards in held_out.values())
+    samples = [list(itertools.islice(scoring.blocks_of(shard, context), 8)) for shard in by_kind.values()]
+    return [
+        np.resize(np.concatenate(blocks), max(min(context, longest), scoring.BLOCK_BYTES))
+        for blocks in samples
+    ]
 
 
 def _peak_memory() -> int:

@@ -18,6 +18,7 @@ class Prompt:
     text: bytes
     max_bytes: int
     seed: int
+    min_bytes: int = 0  # Until it has written so many, the model may not end the record.
 
 
 def frame(prompt: str) -> bytes:
@@ -63,6 +64,8 @@ def generate(
                 continue
             # The largest score after adding Gumbel noise is a draw from the softmax.
             noise_v = streams[row].gumbel(size=scores_bv.shape[1])
+            if len(outputs[row]) < prompt.min_bytes:
+                scores_bv[row, BOUNDARY] = -np.inf
             tokens[row] = int((scores_bv[row] + temperature * noise_v).argmax())
             if tokens[row] != BOUNDARY:
                 outputs[row].append(tokens[row])

@@ -9,6 +9,8 @@ from dogma_protocol.records import Record
 Label = Annotated[str, StringConstraints(min_length=1, max_length=128)]
 Detector = Literal["homology", "exact"]
 
+OF_SOURCE = ".source."  # Between a metric's name and a source's: that metric on that source alone.
+
 # Raise a version whenever its detector's findings can change: audits are then run again.
 DETECTOR_VERSIONS: dict[Detector, int] = {"homology": 2, "exact": 2}
 
@@ -20,6 +22,12 @@ class Probe(Record):
     penalty: float = Field(1.5, ge=0, le=1e12, description="Added to J when the probe fails.")
     prompt: str | None = Field(
         None, min_length=1, max_length=4096, description="What the model is asked. Kept out of training data."
+    )
+    min_bytes: int | None = Field(
+        None,
+        ge=1,
+        le=4096,
+        description="The model may not end its record sooner. For data with short records.",
     )
 
 
@@ -75,6 +83,8 @@ class Contract(Record):
     plain_rule: bool | None = None  # Any lower J will do, however great the noise.
     margin: float | None = None  # How much higher J may be for a model that was trained on fresher data.
     suite: Suite | None = None
+    source_regression_budget: float | None = None  # Without it, the budget for a kind holds for a source too.
+    context_length: int | None = None  # Bytes that are read at once in scoring. Without it, a block.
 
 
 RECURSIVE_V2 = Contract(
@@ -98,6 +108,11 @@ RECURSIVE_V2 = Contract(
 )
 
 TASK_ACCURACY, UNSEEN_PERPLEXITY = "taskAccuracy", "unseenSpeciesPerplexity"
+NONSENSE_AUROC = "nonsenseAuroc"
+SUITE_DATA = {
+    TASK_ACCURACY: "tasks",
+    UNSEEN_PERPLEXITY: "unseen",
+}  # What of a corpus's `suite` a metric needs.
 
 # The suite stays out of J, where its noise would drown the third decimal. As metrics of weight 0, each must be
 # present, and may fall only so far behind the best promoted model. All lie near 1, so a share is a fixed margin.
@@ -117,4 +132,13 @@ GENOMIC_V1 = RECURSIVE_V2.replace(
     ],
 )
 
-BUILT_IN_CONTRACTS = {contract.name: contract for contract in (RECURSIVE_V2, GENOMIC_V1)}
+# For a corpus with no English. A policy leaves out what of the suite its corpus has no data for.
+DNA_V1 = GENOMIC_V1.replace(
+    name="dogma-dna-v1",
+    probes=[RECURSIVE_V2.probes[0].replace(min_bytes=64)],
+    # That one needs longer test records than a split by blocks leaves. It is still a reading where there are any.
+    metrics=[metric for metric in GENOMIC_V1.metrics if metric.name != "lengthRatio"],
+    source_regression_budget=0.02,  # From the best model of DNA to a blind guess is only about 8%.
+)
+
+BUILT_IN_CONTRACTS = {contract.name: contract for contract in (RECURSIVE_V2, GENOMIC_V1, DNA_V1)}

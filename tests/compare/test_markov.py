@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from dogma_compare import blocks
-from dogma_compare.markov import Markov
 from dogma_compare.results import bits_per_byte
+from dogma_evaluator.genomic.markov import Markov
 from tests.model.support import random_dna, write_split
 
 

@@ -44,31 +44,50 @@ def inputs(tmp_path, held_out):
     return tmp_path
 
 
-def perplexity_by_definition(model, records):
+def perplexity_by_definition(model, records, context=512):
     logs = []
-    for block in (record[i : i + 512] for record in records for i in range(0, len(record), 512)):
+    for block in (record[i : i + context] for record in records for i in range(0, len(record), context)):
         predictions = model(torch.tensor([[BOUNDARY, *block[:-1]]]))[0].log_softmax(-1)
         logs += predictions[range(len(block)), list(block)].tolist()
     return math.exp(-sum(logs) / len(logs))
 
 
-def test_perplexity_is_the_methods_formula_overall_and_for_each_kind(held_out, monkeypatch):
-    monkeypatch.setattr("dogma_evaluator.scoring._BLOCKS_PER_GROUP", 36)
+@pytest.mark.parametrize("context", [None, 100, 1000, 4096])
+def test_perplexity_is_the_methods_formula_overall_and_by_kind_and_source(held_out, monkeypatch, context):
+    monkeypatch.setattr("dogma_evaluator.scoring._BATCHES_PER_GROUP", 1)
     model = random_model()
     expected = {
         "testPerplexity": RECORDS["dna"] + RECORDS["text"],
         "testPerplexity.dna": RECORDS["dna"],
         "testPerplexity.text": RECORDS["text"],
+        "testPerplexity.source.dna": RECORDS["dna"],
+        "testPerplexity.source.text": RECORDS["text"],
+        "validationPerplexity.source.other": [random_dna(90, 2)],
         "validationPerplexity": [random_dna(90, 2)],
         "validationPerplexity.dna": [random_dna(90, 2)],
     }
-    assert evaluate(model, held_out, NO_PROBES).metrics == pytest.approx(
-        {name: perplexity_by_definition(model, records) for name, records in expected.items()}, rel=1e-5
+    result = evaluate(model, held_out, NO_PROBES.replace(context_length=context))
+    assert result.metrics == pytest.approx(
+        {
+            name: perplexity_by_definition(model, records, context or 512)
+            for name, records in expected.items()
+        },
+        rel=1e-5,
     )
+    blocks = result.blocks["testPerplexity"]
+    assert math.exp(sum(blocks.totals) / sum(blocks.sizes)) == pytest.approx(result.metrics["testPerplexity"])
+    first = {100: [100] * 3, 1000: [512, 488, 100]}.get(context, [512, 512, 76])
+    assert blocks.sizes[:3] == first and sum(blocks.strata) == len(blocks.sizes)
+
+
+def test_sources_beyond_the_largest_are_reported_as_one(held_out, monkeypatch):
+    monkeypatch.setattr("dogma_evaluator.scoring.NAMED_SOURCES", 1)
+    metrics = evaluate(random_model(), held_out, NO_PROBES).metrics
+    assert metrics["testPerplexity.source.(others)"] == metrics["testPerplexity.text"]
 
 
 def test_blocks_are_merged_alike_for_every_model_and_give_the_engine_an_interval(held_out, monkeypatch):
-    monkeypatch.setattr("dogma_evaluator.scoring._BLOCKS_PER_GROUP", 7)
+    monkeypatch.setattr("dogma_evaluator.scoring._BATCHES_PER_GROUP", 1)
     held_out["validation"] = held_out["test"]
     single = evaluate(random_model(), held_out, NO_PROBES).blocks["testPerplexity"]
     assert single.sizes == [512, 512, 76, 512, 1, *map(len, RECORDS["text"])]

@@ -29,7 +29,7 @@ def shard(*records):
     return Shard("dna", "dna", "real", symbols, np.cumsum([len(record) for record in records]))
 
 
-def genes(count=24):
+def genes(count=32):
     rng = random.Random(0)
     codons = [bytes([a, b, c]) for a in b"AAACGT" for b in b"AAACGT" for c in b"AAACGT"]
     sense = [codon for codon in codons if codon not in STOPS]
@@ -61,6 +61,14 @@ class Made:
     def losses(self, sequences):
         bases = np.array([tasks.codes(sequence) for sequence in sequences])
         return -np.log(np.take_along_axis(self.predict(sequences), bases[..., None], 2)[..., 0])
+
+    def forks(self, forks):
+        """In one batch: what pads a sequence comes after all that is summed."""
+        ways = [(len(fork.opening), fork.opening + way) for fork in forks for way in fork[1:]]
+        longest = max(len(bases) for _, bases in ways)
+        losses = self.losses([bases.ljust(longest, b"A") for _, bases in ways])
+        sums = [row[start : len(bases)].sum() for row, (start, bases) in zip(losses, ways, strict=True)]
+        return np.reshape(sums, (-1, 2))
 
 
 def before(bases, lag):
@@ -117,6 +125,7 @@ def measure(model, **material):
         ("lengthRatio", copies(3), drifts, "long-range-retention"),
         ("retentionRatio", copies(LENGTH + 64), copies(LENGTH // 2), "long-range-retention"),
         ("calibration", always(3, 1, 1, 1), always(30, 1, 1, 1), "calibration"),
+        ("nonsenseAuroc", keeps_frames_open, UNIFORM, "contamination"),
         ("frameRatio", keeps_frames_open, recites_motifs, "contamination"),
     ],
 )
@@ -142,7 +151,7 @@ def test_a_model_that_knows_nothing_sits_on_the_baselines():
     metrics = measure(Made(UNIFORM), unseen=[shard(random_dna(12_000))])[1]
     del metrics["calibration"]
     ratios = dict.fromkeys(("strandRatio", "lengthRatio", "retentionRatio", "frameRatio"), 1)
-    assert metrics == pytest.approx(ratios | {"unseenSpeciesPerplexity": 4})
+    assert metrics == pytest.approx(ratios | {"unseenSpeciesPerplexity": 4, "nonsenseAuroc": 0.5})
 
 
 def test_a_model_that_blows_up_on_long_inputs_has_no_value_there():

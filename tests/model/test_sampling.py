@@ -75,3 +75,8 @@ def test_a_diverged_model_is_not_sampled():
 )
 def test_a_prompt_is_framed_as_the_training_data_is(typed, framed):
     assert frame(typed) == framed
+
+
+def test_a_record_may_not_end_before_min_bytes():
+    ending = Table(lambda _: {BOUNDARY: 99, 65: 1})
+    assert generate(ending, [Prompt(b"C", 9, 1, min_bytes=3), Prompt(b"C", 9, 1)], 0) == [b"AAA", b""]

@@ -12,7 +12,7 @@ import numpy as np
 
 from dogma_corpus.shards import Shard
 from dogma_corpus.suite.stored import LabelledTask
-from dogma_evaluator.genomic import frames, likelihood, tasks
+from dogma_evaluator.genomic import frames, likelihood, nonsense, tasks
 from dogma_evaluator.genomic.estimates import Estimate
 from dogma_evaluator.genomic.likelihood import (
     EXTRAPOLATION,
@@ -23,13 +23,13 @@ from dogma_evaluator.genomic.likelihood import (
 )
 from dogma_evaluator.genomic.views import ModelViews
 from dogma_evaluator.scoring import BLOCK_BYTES
-from dogma_protocol.contract import TASK_ACCURACY, UNSEEN_PERPLEXITY, Contract, Suite
+from dogma_protocol.contract import NONSENSE_AUROC, TASK_ACCURACY, UNSEEN_PERPLEXITY, Contract, Suite
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.messages import FailureClass, Reading
 
 # Samples are capped, so that the suite's cost does not grow with the held-out data.
 _WINDOWS, _LONG_WINDOWS, _UNSEEN_WINDOWS = 64, 20, 512
-_GENE_WINDOW = 2048
+_GENE_WINDOW, _GENE_BASES = 2048, 1 << 18
 _FEWEST_WINDOWS = 8
 _LENGTH_RATIO = "lengthRatio"
 
@@ -134,6 +134,13 @@ def _intrinsic(views: ModelViews, dna: Sequence[Shard], suite: Suite) -> Iterato
     found = frames.frame_ratio(views.losses, windows(dna, min(_GENE_WINDOW, usual), _WINDOWS))
     passed = found.most < 1 - _LEAST_FRAME_EFFECT
     yield _reading("frameRatio", found, {"motifs alone": 1}, passed), "contamination"
+
+    sample = windows(dna, min(_GENE_WINDOW, usual), _GENE_BASES // min(_GENE_WINDOW, usual))
+    if trial := nonsense.draw(list(nonsense.open_frames(sample))):
+        found, markov = (nonsense.auroc(read, trial) for read in (views.forks, nonsense.by_markov(sample)))
+        baselines = {"chance": 0.5, "Markov": markov.value}
+        passed = found.least > max(baselines.values())
+        yield _reading(NONSENSE_AUROC, found, baselines, passed), "contamination"
 
 
 def _joined(dna: Sequence[Shard], length: int, usual: int) -> list[bytes]:

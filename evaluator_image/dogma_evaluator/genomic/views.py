@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 
+from dogma_evaluator.genomic.estimates import Doubles
 from dogma_evaluator.genomic.tasks import pool
 from dogma_evaluator.scoring import as_batch
 from dogma_model.backend import Backend, Bytes, Floats
+from dogma_model.reading import Fork, Reader
 from dogma_model.strands import embed_both
+from dogma_protocol.errors import DogmaError
 
 _BATCH_POSITIONS = 8192
 
@@ -20,6 +23,12 @@ class ModelViews:
 
     def losses(self, sequences: Sequence[bytes]) -> Floats:
         return np.concatenate([self._backend.losses(batch_bt) for _, batch_bt in _batches(sequences)])
+
+    def forks(self, forks: Sequence[Fork]) -> Doubles:
+        try:
+            return Reader(self._backend).forks(forks)
+        except DogmaError:  # What is not finite is a finding here, and no fault of the evaluator's.
+            return np.full((len(forks), 2), np.nan)
 
     @torch.no_grad()
     def predict(self, sequences: Sequence[bytes]) -> Floats:
@@ -33,11 +42,10 @@ class ModelViews:
 
     @torch.no_grad()
     def _embed_strand(self, sequences: Sequence[bytes]) -> Floats:
-        """The last layer's states, pooled. With an identity for its head, a model returns just those."""
-        head = {"head": torch.eye(self._model.get_parameter("head").shape[1], device=self._model.device)}
+        """The last layer's states, pooled."""
         pooled: dict[int, Floats] = {}
         for rows, batch_bt in _batches(sequences):
-            states_btc = torch.func.functional_call(self._model, head, self._tokens(batch_bt)).cpu().numpy()
+            states_btc = self._model.hidden(self._tokens(batch_bt)).cpu().numpy()
             pooled |= {row: pool(states_tc[1:]) for row, states_tc in zip(rows, states_btc, strict=True)}
         return np.array([pooled[row] for row in range(len(sequences))])
 

@@ -32,7 +32,15 @@ _BUILT_IN_PROMPTS = {probe.name: probe.prompt or "" for probe in RECURSIVE_V2.pr
 def run_probes(model: SequenceModel, contract: Contract) -> tuple[list[ProbeResult], Counter[FailureClass]]:
     """A probe that is not one of ours goes unreported, which fails the gate by name."""
     trials = [
-        (probe.name, Prompt((probe.prompt or _BUILT_IN_PROMPTS[probe.name]).encode(), judge.max_bytes, seed))
+        (
+            probe.name,
+            Prompt(
+                (probe.prompt or _BUILT_IN_PROMPTS[probe.name]).encode(),
+                judge.max_bytes,
+                seed,
+                probe.min_bytes or 0,
+            ),
+        )
         for probe in contract.probes
         if (judge := JUDGES.get(probe.name))
         for seed in contract.seeds

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from fractions import Fraction
 
-from dogma_protocol.contract import TASK_ACCURACY, UNSEEN_PERPLEXITY, Contract
+from dogma_protocol.contract import SUITE_DATA, Contract
 from dogma_protocol.corpora import Corpus
 from dogma_protocol.messages import AuditResult
 from dogma_protocol.records import exact
@@ -32,7 +32,7 @@ def held_out_fault(contract: Contract, corpus: Corpus) -> str | None:
     if not (corpus.sources_in("validation") and corpus.sources_in("test")):
         return "needs both a validation and a test split. Add data, or set `split`."
     roles, gated = {part.role for part in corpus.suite or []}, {metric.name for metric in contract.metrics}
-    for metric, role in ((TASK_ACCURACY, "tasks"), (UNSEEN_PERPLEXITY, "unseen")):
+    for metric, role in SUITE_DATA.items():
         if metric in gated and role not in roles:
             return (
                 f"has no `suite.{role}`, which {contract.name} needs for {metric}. Build a version that has."

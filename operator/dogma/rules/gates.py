@@ -17,7 +17,7 @@ from dogma.rules.noise import (
     confidence_at,
     interval_of,
 )
-from dogma.rules.objective import by_kind, cost, measured, names, objective, probe_faults
+from dogma.rules.objective import by_kind, by_source, cost, measured, names, objective, probe_faults
 from dogma_protocol.contract import Contract, Metric
 from dogma_protocol.corpora import Corpus
 from dogma_protocol.messages import AuditResult, ChallengeResult, TrainResult
@@ -210,15 +210,19 @@ def _regressions(case: GateInput) -> GateResult:
     if case.incumbent is None:
         return _unless(faults, "; ".join([*readings, _waived(case)]))
 
-    values, budget = measured(case.contract, case.result), case.contract.kind_regression_budget
-    kinds = [(name, metric) for name, metric in by_kind(case.contract) if name in case.incumbent.best]
-    for name, metric in kinds:
-        if name not in values:
-            faults.append(f"{name} has no usable value, but the live model's has")
-        elif not (finding := _within(metric, name, values[name], case.incumbent.best[name], budget))[0]:
-            faults.append(finding[1])
-    if kinds:
-        readings.append(f"each kind of source is within {budget * 100:g}% of its best")
+    contract, best, values = case.contract, case.incumbent.best, measured(case.contract, case.result)
+    of_kind, of_source = contract.kind_regression_budget, contract.source_regression_budget
+    for part, budget, known in (
+        ("kind of source", of_kind, [(name, metric) for name, metric in by_kind(contract) if name in best]),
+        ("source", of_kind if of_source is None else of_source, by_source(contract, best)),
+    ):
+        for name, metric in known:
+            if name not in values:
+                faults.append(f"{name} has no usable value, but the live model's has")
+            elif not (finding := _within(metric, name, values[name], best[name], budget))[0]:
+                faults.append(finding[1])
+        if known:
+            readings.append(f"each {part} is within {budget * 100:g}% of its best")
 
     before, after = case.incumbent.result, case.result
     guarded = _passing(before) & {c.name for c in (*before.regressions, *after.regressions) if c.critical}

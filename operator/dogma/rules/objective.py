@@ -1,14 +1,16 @@
 """J, and the reading of metrics and probes that it shares with the gates. All arithmetic is exact."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import get_args
 
-from dogma_protocol.contract import Contract, Metric
+from dogma_protocol.contract import OF_SOURCE, Contract, Metric
 from dogma_protocol.corpora import Kind
 from dogma_protocol.messages import ChallengeResult
 from dogma_protocol.records import exact
+
+_MOST_BY_SOURCE = 256  # Each is kept in the ledger's state, and shown in a status.
 
 
 def objective(contract: Contract, result: ChallengeResult) -> Fraction | None:
@@ -31,11 +33,20 @@ def by_kind(contract: Contract) -> Iterator[tuple[str, Metric]]:
     return ((f"{metric.name}.{kind}", metric) for metric in contract.metrics for kind in get_args(Kind))
 
 
+def by_source(contract: Contract, reported: Iterable[str]) -> list[tuple[str, Metric]]:
+    """Those of the names that are of a metric on one source."""
+    metrics = {metric.name: metric for metric in contract.metrics}
+    parted = ((name, *name.partition(OF_SOURCE)) for name in sorted(set(reported) - metrics.keys()))
+    return [(name, metrics[of]) for name, of, _, source in parted if source and of in metrics][
+        :_MOST_BY_SOURCE
+    ]
+
+
 def measured(contract: Contract, result: ChallengeResult) -> dict[str, float]:
-    """The contract's metrics, overall and by kind, that were reported with a possible value."""
+    """The contract's metrics, overall, by kind and by source, that were reported with a possible value."""
     return {
         name: value
-        for name, metric in names(contract)
+        for name, metric in (*names(contract), *by_source(contract, result.metrics))
         if (value := result.metrics.get(name)) is not None
         and (metric.min is None or value >= metric.min)
         and (metric.max is None or value <= metric.max)
@@ -45,7 +56,10 @@ def measured(contract: Contract, result: ChallengeResult) -> dict[str, float]:
 def best_of(contract: Contract, *readings: Mapping[str, float]) -> dict[str, float]:
     return {
         name: (min if metric.better == "lower" else max)(values)
-        for name, metric in names(contract)
+        for name, metric in (
+            *names(contract),
+            *by_source(contract, (name for each in readings for name in each)),
+        )
         if (values := [reading[name] for reading in readings if name in reading])
     }
 
