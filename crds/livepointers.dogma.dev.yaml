@@ -126,6 +126,11 @@ spec:
                           minLength: 1
                           type: string
                           description: What the model is asked. Kept out of training data.
+                        minBytes:
+                          maximum: 4096
+                          minimum: 1
+                          type: integer
+                          description: The model may not end its record sooner. For data with short records.
                       required:
                       - name
                       type: object
@@ -223,13 +228,14 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: 'a built-in contract cannot be altered: give it another name, and say which one it extends'
-                  rule: '!(self.name in [''dogma-recursive-v2'', ''dogma-genomic-v1'']) || !(has(self.extends) ||
-                    has(self.minRealShare) || has(self.forbidAttention) || has(self.overlapDetector) || has(self.seeds)
+                  rule: '!(self.name in [''dogma-recursive-v2'', ''dogma-genomic-v1'', ''dogma-dna-v1'']) || !(has(self.extends)
+                    || has(self.minRealShare) || has(self.forbidAttention) || has(self.overlapDetector) || has(self.seeds)
                     || has(self.probes) || has(self.metrics) || has(self.kindRegressionBudget) || has(self.minImprovement)
                     || has(self.confidence) || has(self.margin) || has(self.suite) || has(self.limits))'
-                - message: use a built-in contract (dogma-recursive-v2, dogma-genomic-v1), or name one in extends
-                  rule: self.name in ['dogma-recursive-v2', 'dogma-genomic-v1'] || (has(self.extends) && self.extends
-                    in ['dogma-recursive-v2', 'dogma-genomic-v1'])
+                - message: use a built-in contract (dogma-recursive-v2, dogma-genomic-v1, dogma-dna-v1), or name
+                    one in extends
+                  rule: self.name in ['dogma-recursive-v2', 'dogma-genomic-v1', 'dogma-dna-v1'] || (has(self.extends)
+                    && self.extends in ['dogma-recursive-v2', 'dogma-genomic-v1', 'dogma-dna-v1'])
                 - message: seeds must be distinct
                   rule: '!has(self.seeds) || self.seeds.all(a, self.seeds.exists_one(b, a == b))'
                 default:
