@@ -12,10 +12,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from dogma.ledger import usage
+from dogma.ledger.chain import Ledger
+from dogma.ledger.events import Usage
 from dogma.local.launching import Launch
 from dogma.loop.runner import Exited, Failure, Running, Task, exit_failure, masked, timeout_failure
 from dogma_protocol import jobs, transfer
 from dogma_protocol.errors import AlreadyDoneError, BadOutputError, CorruptError, DogmaError, StoreError
+from dogma_protocol.records import digest_of, hex_of
 from dogma_protocol.store import Store
 
 _POLL_SECONDS = 0.2
@@ -24,8 +28,16 @@ _FULL_DISK_BYTES = 1 << 20  # With less than this left, a workload's failure is 
 
 class Attempt:
     def __init__(
-        self, store: Store, task: Task, launch: Launch, folder: Path, on_end: Callable[[], None]
+        self,
+        store: Store,
+        task: Task,
+        launch: Launch,
+        folder: Path,
+        on_end: Callable[[], None],
+        account: Ledger | None = None,
     ) -> None:
+        """`account` is the ledger that is billed for it, if one is."""
+        self._account = account
         self._store, self._task, self._launch, self._folder, self._on_end = (
             store,
             task,
@@ -52,7 +64,11 @@ class Attempt:
 
     def _work(self) -> None:
         try:
-            if ending := self._run():
+            ending = self._run()
+            self._note_usage(
+                {Exited: "succeeded", Failure: "failed"}[type(ending)] if ending else "interrupted"
+            )
+            if ending:
                 self._keep_log()
                 self._ending = ending
         except OSError as error:
@@ -69,6 +85,7 @@ class Attempt:
         if self._exit()[0] != 0:
             # An earlier run may have been stopped with a snapshot that it had not uploaded yet.
             transfer.Follower(self._store, job, self._outputs).catch_up()
+            self._note_usage("interrupted")
             shutil.rmtree(self._folder, ignore_errors=True)
             self._outputs.mkdir(parents=True, exist_ok=True)
             try:
@@ -112,6 +129,24 @@ class Attempt:
                 with suppress(DogmaError):  # A snapshot that cannot be stored now is tried again.
                     follower.catch_up()
         return True
+
+    def _note_usage(self, outcome: str) -> None:
+        """Named by its figures, so a later run that finds the same folder does not count it again."""
+        if self._account is None:
+            return
+        # The YAML for a cluster also runs here, where its `gpus` may not exist.
+        gpus = min(self._task.workload.gpus, len(list(Path("/dev").glob("nvidia[0-9]*"))))
+        with suppress(FileNotFoundError, ValueError, StoreError):  # No verdict waits for bookkeeping.
+            figures = (self._folder / "used").read_bytes()
+            seconds, cpu_seconds = map(float, figures.split())
+            used = Usage(
+                attempts=1,
+                seconds=round(seconds),
+                cpu_seconds=round(cpu_seconds),
+                gpu_seconds=round(seconds * gpus),
+            )
+            name = hex_of(digest_of(figures))
+            usage.note(self._account, self._task.subject, self._task.job, outcome, name, used)
 
     def _exit(self) -> tuple[int | None, float]:
         try:

@@ -4,6 +4,7 @@
 
 Standard input is a pipe from the runner. Its end means that the runner is gone; a byte asks for a graceful
 stop. Only a workload that ends by itself gets `FOLDER/exit`, which lets a later run publish finished work.
+Every workload gets `FOLDER/used`: the seconds that it ran, and those of CPU that all its processes took.
 It is started for every Job, so it imports next to nothing.
 """
 
@@ -37,10 +38,16 @@ def main(folder: str, lock: int, become: Callable[[], object]) -> None:
     workload = _spawn(become, f"{folder}/log")
     status = _wait(workload, signals)
     _kill_all(workload)
+    seconds, times = time.monotonic() - started, os.times()
+    _write(folder, "used", f"{seconds} {times.children_user + times.children_system}")
     if status is not None:
-        with open(f"{folder}/.exit", "w") as file:
-            file.write(f"{status} {time.monotonic() - started}")
-        os.replace(f"{folder}/.exit", f"{folder}/exit")
+        _write(folder, "exit", f"{status} {seconds}")
+
+
+def _write(folder: str, name: str, content: str) -> None:
+    with open(f"{folder}/.{name}", "w") as file:
+        file.write(content)
+    os.replace(f"{folder}/.{name}", f"{folder}/{name}")
 
 
 def _spawn(become: Callable[[], object], log: str) -> int:

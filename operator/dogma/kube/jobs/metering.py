@@ -4,6 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from kubernetes.utils import parse_quantity
+
+from dogma.kube.jobs.manifests import workload_of
 from dogma.kube.jobs.pods import end_of
 from dogma.kube.runtime.objects import time_of, uid_of
 from dogma.ledger import usage
@@ -13,7 +16,7 @@ from dogma.loop.reconcile import utc_now
 from dogma.loop.runner import Task
 from dogma_protocol import jobs
 from dogma_protocol.jobs import Manifest
-from dogma_protocol.records import Json, hex_of
+from dogma_protocol.records import Json
 
 
 @dataclass
@@ -25,6 +28,7 @@ class _Attempt:
     created: datetime
     seen: datetime
     pods: dict[str, tuple[datetime, datetime]] = field(default_factory=dict)  # Each one's time on its node.
+    cores: float = 0  # Of each pod.
     is_noted: bool = False
 
     def usage(self) -> Usage:
@@ -35,6 +39,7 @@ class _Attempt:
             queue_seconds=_seconds(self.created, start),
             seconds=max(spans, default=0),
             gpu_seconds=sum(spans) * self.task.workload.gpus,
+            cpu_seconds=round(sum(spans) * self.cores),
         )
 
 
@@ -54,6 +59,8 @@ class Meter:
         for pod in pods:
             if started := pod.get("status", {}).get("startTime"):
                 attempt.pods[uid_of(pod)] = (time_of(started), end_of(pod, now))
+                # The pod's own, since the chart or a LimitRange may have filled them in.
+                attempt.cores = _cores(workload_of(pod).get("resources", {}))
         if has_ended:
             self._end(attempt, "failed")
 
@@ -62,8 +69,14 @@ class Meter:
         if attempt := self._attempts.get(task.id):
             self._end(attempt, "succeeded")
         else:
-            seconds, gpus = max(round(manifest.seconds), 0), task.workload.gpus * task.workload.nodes
-            self._note(task, "succeeded", "", Usage(attempts=1, seconds=seconds, gpu_seconds=seconds * gpus))
+            seconds, workload = max(round(manifest.seconds), 0), task.workload
+            used = Usage(
+                attempts=1,
+                seconds=seconds,
+                gpu_seconds=seconds * workload.nodes * workload.gpus,
+                cpu_seconds=round(seconds * workload.nodes * _cores(workload.resources.to_json())),
+            )
+            self._note(task, "succeeded", "", used)
 
     def forget_others(self, wanted: Collection[str]) -> None:
         for job_id in self._attempts.keys() - set(wanted):
@@ -82,13 +95,13 @@ class Meter:
             attempt.is_noted = True
 
     def _note(self, task: Task, outcome: str, attempt: str, used: Usage) -> None:
-        """Create-only, so an attempt counts once however many operators saw it. A Job succeeds only once."""
-        if task.job.stage in usage.STAGES:
-            name = hex_of(task.id) if outcome == "succeeded" else attempt
-            receipt = usage.Receipt(usage={f"{task.job.stage}/{outcome}": used})
-            self._ledger.store.create(
-                usage.receipts_of(self._ledger, task.subject) + name, [receipt.to_bytes()]
-            )
+        usage.note(self._ledger, task.subject, task.job, outcome, attempt, used)
+
+
+def _cores(resources: Json) -> float:
+    """What a workload reserves. One that reserves nothing still computes, so it counts as one core."""
+    named = resources.get("limits", {}) | resources.get("requests", {})
+    return float(parse_quantity(named.get("cpu", 0))) or 1
 
 
 def _seconds(start: datetime, end: datetime) -> int:
