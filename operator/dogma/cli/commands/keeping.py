@@ -1,12 +1,16 @@
 """Commands that add a model to the store or delete old ones."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from dogma.cli import sources
 from dogma.cli.options import output_option, place_options, settings
 from dogma_protocol.errors import BadInputError, DogmaError
+
+if TYPE_CHECKING:
+    from dogma.ledger.snapshot import State
 
 
 @click.command("import")
@@ -42,17 +46,7 @@ def import_(pointer: str, folder: Path, name: str | None, output: str) -> None:
     if ending:
         told = f"These files were imported before, as {proposal.candidate}: {ending.phase}. Nothing changed."
     else:
-        when = (
-            "The operator, within seconds,"
-            if settings().through_cluster
-            else "The operator or the next `dogma run`"
-        )
-        if view.state.live:
-            sequel = f"It must beat {view.state.live.model.candidate} at every gate, and then needs `dogma approve`"
-        else:
-            manual = ", and you have approved it" * (view.state.approval == "Manual")
-            sequel = f"Once it has a score{manual}, it goes live even if it fails a gate"
-        told = f"Imported {proposal.candidate}. {when} challenges it. {sequel}."
+        told = f"Imported {proposal.candidate}. {_who_challenges(pointer)} {_after_the_challenge(view.state)}"
         if view.state.policy is None:
             told += (
                 f"\nNo LivePointer {pointer} has run in {reader.store.uri} yet. Yours must have that name."
@@ -63,6 +57,26 @@ def import_(pointer: str, folder: Path, name: str | None, output: str) -> None:
         "phase": ending.phase if ending else "Pending",
     }
     show(output, lambda: described, lambda: [text(told)])
+
+
+def _who_challenges(pointer: str) -> str:
+    if not settings().through_cluster:
+        return "The operator or the next `dogma run` challenges it."
+    try:
+        conditions = sources.authority().status(pointer).conditions
+    except DogmaError as error:
+        return f"The operator challenges it once it serves that LivePointer: {error}"
+    if stall := next((each for each in conditions if (each.type, each.status) == ("Stalled", "True")), None):
+        return f"The operator challenges it once the LivePointer's stall, {stall.reason}, is over."
+    return "The operator, within seconds, challenges it."
+
+
+def _after_the_challenge(state: "State") -> str:
+    if state.live is None:
+        manual = ", and you have approved it" * (state.approval == "Manual")
+        return f"Once it has a score{manual}, it goes live even if it fails a gate."
+    needs = "`dogma release` and `dogma approve`" if state.pinned else "`dogma approve`"
+    return f"It must beat {state.live.model.candidate} at every gate, and then needs {needs}."
 
 
 @click.command()
