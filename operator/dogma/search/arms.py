@@ -36,7 +36,8 @@ def may_be_named(name: str) -> bool:
 
 def contract(policy: Policy, *, is_built_in: bool) -> Contract:
     """What their evaluator is asked for."""
-    return _BUILT_IN_CONTRACT if is_built_in else policy.contract
+    context = policy.contract.context_length  # A trial must be scored in the context that J is.
+    return _BUILT_IN_CONTRACT.replace(context_length=context) if is_built_in else policy.contract
 
 
 def scoring(pointer: str, policy: Policy, claim: TrialsClaimed, model: Parent, *, is_built_in: bool) -> Job:
