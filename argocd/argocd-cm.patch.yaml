@@ -46,17 +46,32 @@ data:
       return { status = "Progressing", message = "Waiting for the operator." }
     end
 
-    local holds = {}
+    local holds, undelivered = {}, {}
     for _, condition in ipairs(status.conditions or {}) do
       if condition.status == "True" then
         holds[condition.type] = condition
+      elseif condition.type == "Delivered" then
+        undelivered = condition
       end
+    end
+
+    local watch = holds.Watching or {}
+    if undelivered.reason == "DeliveryFailed" then
+      return { status = "Degraded", message = undelivered.message }
+    elseif watch.reason == "Failed" then
+      return { status = "Degraded", message = watch.message }
     end
 
     local trouble = holds.Stalled or holds.RequestRefused or holds.Unproven
     if trouble then
       local passing = trouble.reason == "Rescoring"
       return { status = passing and "Progressing" or "Degraded", message = trouble.message }
+    end
+
+    if undelivered.reason == "Delivering" then
+      return { status = "Progressing", message = undelivered.message }
+    elseif watch.reason then
+      return { status = watch.reason == "Inconclusive" and "Suspended" or "Progressing", message = watch.message }
     end
 
     local live = status.live and (status.live.candidate .. " is live") or "Nothing is promoted yet"
@@ -79,6 +94,10 @@ data:
       local status = obj.status or {}
       local held = status.held or {}
       local pinned = status.pinned == true
+      local watched = false
+      for _, condition in ipairs(status.conditions or {}) do
+        watched = watched or (condition.type == "Watching" and condition.status == "True")
+      end
 
       return {
         rollback = {
@@ -87,12 +106,12 @@ data:
           iconClass = "fa fa-fw fa-undo",
         },
         release = {
-          disabled = not pinned,
-          displayName = "Release the pin",
+          disabled = not (pinned or watched),
+          displayName = watched and "End the watch" or "Release the pin",
           iconClass = "fa fa-fw fa-play",
         },
         approve = {
-          disabled = pinned or #held == 0,
+          disabled = pinned or watched or #held == 0,
           displayName = #held == 1 and ("Approve " .. held[1].candidate) or "Approve",
           iconClass = "fa fa-fw fa-check",
           params = #held > 1 and { { name = "candidate" } } or nil,
@@ -105,6 +124,11 @@ data:
         local held = status.held or {}
         if status.pinned then
           error("A rollback pins the live model. Release it, then approve.", 0)
+        end
+        for _, condition in ipairs(status.conditions or {}) do
+          if condition.type == "Watching" and condition.status == "True" then
+            error("The live model is still being watched. Wait or release it, then approve.", 0)
+          end
         end
         if #held == 0 then
           error("No candidate awaits approval.", 0)
@@ -124,8 +148,12 @@ data:
     - name: release
       action.lua: |
         local status = obj.status or {}
-        if not status.pinned then
-          error("No rollback pins the live model, so there is nothing to release.", 0)
+        local holds = status.pinned
+        for _, condition in ipairs(status.conditions or {}) do
+          holds = holds or (condition.type == "Watching" and condition.status == "True")
+        end
+        if not holds then
+          error("The live model is neither pinned nor watched, so there is nothing to release.", 0)
         end
 
         obj.spec.request = { action = "release", revision = status.revision }

@@ -48,15 +48,8 @@ def dogma() -> None:
 
 for _command in (
     *(running.init, data.data, checking.check, running.run),
-    *(
-        readers.status,
-        readers.candidates,
-        readers.explain,
-        readers.logs,
-        readers.history,
-        proving.verify,
-        proving.attest,
-    ),
+    *(readers.status, readers.candidates, readers.explain, readers.logs, readers.history),
+    *(proving.verify, proving.attest),
     *(pulling.pull, readers.generate, reporting.report, serving.serve, serving.observe),
     *(using.score, using.variants, using.embed, using.export),
     *(requests.approve, requests.rollback, requests.release),

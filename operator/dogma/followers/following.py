@@ -57,12 +57,13 @@ class Followers:
         number, decision = followed.handed_on.pop(turn, followed.newest)
         if number < followed.reached.get(turn, 0):
             number, decision = followed.newest
-        followed.reached[turn] = number
+        is_new, followed.reached[turn] = number > followed.reached.get(turn, 0), number
         try:
             return followed.followers[turn](decision)
         finally:
             if number < followed.newest[0]:
                 self.queues[turn].add(key, _HEAD_START_SECONDS)
-            for queue in self.queues[turn + 1 : turn + 2]:
+            # One that only asked to be called again has nothing new to hand on.
+            for queue in self.queues[turn + 1 : turn + 2] if is_new else ():
                 followed.handed_on[turn + 1] = number, decision
                 queue.add(key)

@@ -20,6 +20,7 @@ from dogma.followers.queue import Key, WorkQueue
 from dogma.followers.retention import RetentionFollower
 from dogma.kube.controller import PointerController
 from dogma.kube.jobs import pods
+from dogma.kube.production.followers import Delivering, Notifying, Signing, Watching
 from dogma.kube.runtime import installation, metrics
 from dogma.kube.runtime.cache import Cache
 from dogma.kube.runtime.client import POINTERS, Client
@@ -30,6 +31,7 @@ from dogma.kube.status.pointers import ConfigMapFollower, show_pointer
 from dogma.kube.status.rounds import CandidateFollower, CycleFollower, show_orphans
 from dogma.ledger.chain import Ledger
 from dogma.loop.decide import Decision
+from dogma.tools import attest
 from dogma_protocol.errors import DogmaError
 from dogma_protocol.store import Store
 
@@ -57,10 +59,14 @@ class Operator:
         self._followers = Followers(
             [
                 partial(ConfigMapFollower, cluster),
+                partial(Signing, cluster),
+                partial(Delivering, cluster),
                 lambda key: partial(self._sample, key),
                 lambda key: partial(show_pointer, cluster, key),
                 partial(CandidateFollower, cluster),
                 partial(CycleFollower, cluster),
+                partial(Watching, cluster),
+                partial(Notifying, cluster),
                 self._retention,
             ],
             metrics.count_failure,
@@ -116,6 +122,7 @@ def serve(store: Store) -> None:
     settings = installation.load()
     _log_as_json()
     store.require_create_only()
+    attest.configured_key()  # One that cannot be read stops the start, and not each delivery.
     operator = Operator(store, settings, Client(in_cluster="KUBECONFIG" not in os.environ))
     metrics.QUEUE_DEPTH.set_function(operator.queue.depth)
     metrics.QUEUE_WAIT.set_function(operator.longest_wait)

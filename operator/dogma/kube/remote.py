@@ -3,16 +3,18 @@
 import secrets
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from dogma.api.candidate import CandidateSpec, CandidateStatus
 from dogma.api.pointer import Move, PointerStatus, Request
 from dogma.kube.runtime import objects
-from dogma.kube.runtime.client import CANDIDATES, POINTERS, Client, Endpoint, default_namespace
+from dogma.kube.runtime.client import CANDIDATES, POINTERS, ApiError, Client, Endpoint, default_namespace
 from dogma.tools.reader import CandidateView
 from dogma_protocol.errors import BadInputError, DogmaError
 from dogma_protocol.records import Json
 
 _ANSWER_SECONDS, _POLL_SECONDS = 30, 0.1
+_REVIEWS = Endpoint("authentication.k8s.io/v1", "selfsubjectreviews")
 
 
 class ClusterReader:
@@ -59,7 +61,7 @@ class ClusterReader:
     def request(self, pointer: str, request: Request) -> PointerStatus:
         """Writes the request into the spec, and waits for the operator's answer."""
         self._get(POINTERS, pointer)
-        request = request.replace(id=secrets.token_hex(8))
+        request = request.replace(id=secrets.token_hex(8), by=self._user())
         self._client.patch(POINTERS, self.namespace, pointer, {"spec": {"request": request.model_dump()}})
         deadline = time.monotonic() + _ANSWER_SECONDS
         while time.monotonic() < deadline:
@@ -79,6 +81,18 @@ class ClusterReader:
         raise DogmaError(
             f"{waits['message']} The request stays in {pointer}'s spec, and acts as soon as it can."
         )
+
+    def _user(self) -> str | None:
+        """As the API server knows it. A server that will not say must not keep anyone from a rollback."""
+        review = {
+            "apiVersion": _REVIEWS.api_version,
+            "kind": "SelfSubjectReview",
+            "metadata": {"namespace": None},
+        }
+        with suppress(ApiError):
+            answer = self._client.create(_REVIEWS, review)
+            return str(answer["status"]["userInfo"]["username"]) if answer else None
+        return None
 
     def _withdraw(self, pointer: Json, request: Request) -> None:
         """It has had its answer. Left in the spec, it would mix with the next patch, or keep the pointer unhealthy."""

@@ -49,6 +49,10 @@ def moves_backwards(view: LedgerView) -> Iterator[Move]:
         yield move
 
 
+def move_at(ledger: Ledger, entry: int) -> Move:
+    return _move(ledger, entry)[0]
+
+
 def arrival(view: LedgerView) -> int:
     """The entry that made the live model live: its promotion, or the rollback to it."""
     number = view.state.last_move

@@ -1,9 +1,12 @@
 """Drives one pointer on this machine until nothing is left to do."""
 
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from dogma.api.pointer import PointerSpec
+from dogma.followers.delivery import DeliveryFollower
 from dogma.followers.retention import RetentionFollower
 from dogma.ledger.chain import Ledger
 from dogma.local.manifests import Loop
@@ -11,6 +14,7 @@ from dogma.local.runner import ProcessRunner
 from dogma.loop.decide import Decision
 from dogma.loop.reconcile import Reconciler
 from dogma.loop.runner import Failure, Task
+from dogma.tools.signing import sign
 from dogma_protocol import jobs
 from dogma_protocol.errors import DogmaError
 from dogma_protocol.jobs import Manifest
@@ -22,21 +26,51 @@ _REFRESH_SECONDS = 0.25
 def run(store: Store, loop: Loop, on_wait: Callable[[], None]) -> Generator[Decision, None, None]:
     """Yields every decision, and between them the current one often enough to draw progress from."""
     ledger, changed = Ledger(store, loop.namespace, loop.name), threading.Event()
-    with ProcessRunner(ledger, loop.folder_of, loop.parallelism, changed.set) as runner:
+    pointer = _for_a_laptop(loop.pointer.spec)
+    loop = replace(loop, pointer=replace(loop.pointer, spec=pointer))
+    apart = Ledger(store, loop.namespace, f"{loop.name}/deliveries")
+    with (
+        ProcessRunner(ledger, loop.folder_of, loop.parallelism, changed.set) as runner,
+        ProcessRunner(apart, loop.folder_of, 1, changed.set) as deliverers,
+    ):
         if not runner.lock(wait=False):
             on_wait()
             runner.lock(wait=True)
         reconciler, retention = Reconciler(ledger, runner), RetentionFollower(ledger)
+        deliveries, signed = DeliveryFollower(ledger, deliverers), 0
         while True:
             changed.clear()
             for decision in reconciler.reconcile(loop.specs):
                 yield decision
+            if decision.view.state.last_move > signed:
+                sign(decision.view)
+                signed = decision.view.state.last_move
+            if deliveries.deliver(decision.view, pointer.deliver):
+                continue
             retention.prune(decision)
-            if all(isinstance(decision.situation.seen[job_id], Failure) for job_id in decision.wanted):
+            seen = [
+                *(decision.situation.seen[job_id] for job_id in decision.wanted),
+                *deliveries.seen.values(),
+            ]
+            if all(isinstance(each, Failure) for each in seen):
                 break
             changed.wait(_REFRESH_SECONDS)
         if not decision.view.state.in_flight:
             runner.sweep()
+
+
+def notices(loop: Loop) -> Iterator[str]:
+    """Says what a pointer asks for that only a cluster can do."""
+    spec = loop.pointer.spec
+    ignored = [name for name in ("watch", "notify") if getattr(spec, name)]
+    ignored += [f"the rollout {target.name}" for target in spec.deliver if target.rollout]
+    if ignored:
+        yield loop.pointer.document.blame(("spec",), f"ignored on a laptop: {', '.join(ignored)}.")
+
+
+def _for_a_laptop(spec: PointerSpec) -> PointerSpec:
+    """Nothing here could end a watch, which would hold every promotion."""
+    return spec.replace(deliver=[each for each in spec.deliver if not each.rollout], watch=None, notify=[])
 
 
 def run_one(ledger: Ledger, task: Task, folder: Path) -> Manifest:

@@ -29,6 +29,7 @@ class ProcessRunner:
         self._store, self._folder_of, self._on_change = ledger.store, folder_of, on_change
         self._attempts: dict[str, Attempt] = {}
         self._leaving: dict[str, Attempt] = {}
+        self._subjects: dict[str, str] = {}
         self._servers: dict[tuple[object, ...], ForkServer] = {}
         # Numerical libraries take every core, and crawl when several processes do.
         self._threads = max((os.cpu_count() or 1) // parallelism, 1) if parallelism > 1 else None
@@ -51,8 +52,11 @@ class ProcessRunner:
     def ensure(self, task: Task) -> None:
         if task.id in self._attempts:
             return
-        if former := self._leaving.pop(task.id, None):
-            former.join()
+        self._subjects[task.id] = task.subject
+        for job_id in list(self._leaving):
+            # An older delivery to the same target could otherwise have the last word.
+            if job_id == task.id or (task.job.stage == "deliver" and self._subjects[job_id] == task.subject):
+                self._leaving.pop(job_id).join()
         folder = self._work / short(task.id)
         env, cwd = programs.environment_of(task.workload, self._threads), self._folder_of(task)
         modules = programs.shared_imports(task)

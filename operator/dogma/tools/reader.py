@@ -1,6 +1,8 @@
 """A pointer as the store shows it, for commands that run no Jobs."""
 
+import getpass
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from dogma.api.candidate import CandidateSpec, CandidateStatus
@@ -13,6 +15,7 @@ from dogma.loop.reconcile import carry_out, utc_now
 from dogma.loop.step import Situation
 from dogma.status.candidate import candidate_in_detail, candidate_spec, candidate_status
 from dogma.status.pointer import pointer_status
+from dogma.tools.signing import sign
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.store import Store
 
@@ -69,7 +72,10 @@ class StoreReader:
 
     def request(self, pointer: str, request: Request) -> PointerStatus:
         self.store.require_create_only()
+        with suppress(KeyError, OSError):  # A user id without a name, as in a container.
+            request = request.replace(by=getpass.getuser())
         carry_out(self.ledger(pointer), request)
+        sign(self.view(pointer))
         return self.status(pointer)
 
 

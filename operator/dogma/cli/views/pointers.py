@@ -8,6 +8,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from dogma.api.candidate import SuiteReading
+from dogma.api.delivery import TargetStatus
 from dogma.api.pointer import Model, Move, PointerStatus
 from dogma.api.rounds import Gate, Round, Trial
 from dogma.cli.views.terminal import table, text
@@ -71,7 +72,12 @@ def status(name: str, pointer: PointerStatus) -> RenderableType:
     if policy := pointer.policy:
         contract = f"{policy.contract} ({short(policy.contract_digest)})"
         rows.append(("Policy", f"{short(policy.digest)}: {contract} on {policy.held_out}"))
-    troubles = (c for c in pointer.conditions if c.type != "Ready" and c.status == "True")
+    rows += [("Target", _delivery(target)) for target in pointer.deliveries]
+    if watch := pointer.watch:
+        style = "" if watch.phase in ("Passed", "Released") else "yellow"
+        rows.append(("Watch", text(f"{watch.candidate}: {watch.phase}. {watch.message}", style)))
+    shown = ("Ready", "Delivered", "Watching")
+    troubles = (c for c in pointer.conditions if c.type not in shown and c.status == "True")
     rows += [(condition.type, text(condition.message, "yellow")) for condition in troubles]
     parts: list[RenderableType] = [table(["", ""], rows)]
     if pointer.archive:
@@ -160,9 +166,10 @@ def explanation(view: CandidateView) -> Iterator[RenderableType]:
 
 def history(moves: Sequence[Move]) -> RenderableType:
     rows = (
-        (m.revision, m.time, m.action, m.candidate or "-", short(m.checkpoint or "-"), m.why) for m in moves
+        (m.revision, m.time, m.action, m.candidate or "-", short(m.checkpoint or "-"), _asker(m), m.why)
+        for m in moves
     )
-    return table(["REVISION", "TIME", "ACTION", "LIVE", "CHECKPOINT", "WHY"], rows)
+    return table(["REVISION", "TIME", "ACTION", "LIVE", "CHECKPOINT", "BY", "WHY"], rows)
 
 
 def _rounds(rounds: Sequence[Round], tried: Mapping[str, Sequence[Trial]]) -> RenderableType:
@@ -174,6 +181,21 @@ def _rounds(rounds: Sequence[Round], tried: Mapping[str, Sequence[Trial]]) -> Re
             cells = ("  trial", "", "", trial.mutation.describe(), trial.describe())
             rows.append(tuple(text(cell, "dim") for cell in cells))
     return table(["CANDIDATE", "PHASE", "J", "MUTATION", "WHY"], rows)
+
+
+def _asker(move: Move) -> str:
+    return f"{move.by}{'' if move.vouched else ' (unverified)'}" if move.by else "-"
+
+
+def _delivery(target: TargetStatus) -> Text:
+    has = (
+        f"{target.candidate}, revision {target.revision}  {target.reference}"
+        if target.candidate
+        else "nothing yet"
+    )
+    if target.reason == "Delivered":
+        return text(f"{target.name}: {has}")
+    return text(f"{target.name}: {has}. {target.reason}. {target.message}".strip(), "yellow")
 
 
 def _model(model: Model) -> str:

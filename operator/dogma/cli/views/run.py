@@ -27,6 +27,7 @@ from dogma.loop.specs import Applied
 from dogma.status.candidate import describe_progress
 from dogma.status.cycle import cycle_status, warning
 from dogma.status.pointer import pointer_status
+from dogma.status.production import is_failing
 from dogma_protocol.records import short
 
 
@@ -140,6 +141,11 @@ def _summarize(decision: Decision, events: int) -> bool:
         f"{name}: {c.message}"
         for c in status.conditions
         if c.type in ("Stalled", "RequestRefused") and c.status == "True"
+    ]
+    problems += [
+        f"{name}: {each.name} is not delivered. {each.message}"
+        for each in status.deliveries
+        if is_failing(each)
     ]
     problems += [
         f"Candidate {n} is stalled ({wait.reason}). {wait.message}"

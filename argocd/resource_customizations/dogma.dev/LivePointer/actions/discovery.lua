@@ -1,6 +1,10 @@
 local status = obj.status or {}
 local held = status.held or {}
 local pinned = status.pinned == true
+local watched = false
+for _, condition in ipairs(status.conditions or {}) do
+  watched = watched or (condition.type == "Watching" and condition.status == "True")
+end
 
 return {
   rollback = {
@@ -9,12 +13,12 @@ return {
     iconClass = "fa fa-fw fa-undo",
   },
   release = {
-    disabled = not pinned,
-    displayName = "Release the pin",
+    disabled = not (pinned or watched),
+    displayName = watched and "End the watch" or "Release the pin",
     iconClass = "fa fa-fw fa-play",
   },
   approve = {
-    disabled = pinned or #held == 0,
+    disabled = pinned or watched or #held == 0,
     displayName = #held == 1 and ("Approve " .. held[1].candidate) or "Approve",
     iconClass = "fa fa-fw fa-check",
     params = #held > 1 and { { name = "candidate" } } or nil,

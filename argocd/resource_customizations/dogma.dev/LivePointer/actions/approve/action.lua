@@ -3,6 +3,11 @@ local held = status.held or {}
 if status.pinned then
   error("A rollback pins the live model. Release it, then approve.", 0)
 end
+for _, condition in ipairs(status.conditions or {}) do
+  if condition.type == "Watching" and condition.status == "True" then
+    error("The live model is still being watched. Wait or release it, then approve.", 0)
+  end
+end
 if #held == 0 then
   error("No candidate awaits approval.", 0)
 end

@@ -1,0 +1,1 @@
+"""What follows a promotion on a cluster: deliveries, the watch and notices."""

@@ -1,0 +1,160 @@
+"""The followers that act on `deliver`, `watch` and `notify`. Each does nothing until the ledger declares its part."""
+
+import base64
+from functools import cached_property, partial
+
+from pydantic import ValidationError
+
+from dogma.api.notify import Receiver
+from dogma.api.pointer import Aftermath
+from dogma.api.resources import POINTER
+from dogma.api.workload import KeyReference
+from dogma.followers import sending
+from dogma.followers.delivery import DeliveryFollower
+from dogma.followers.notices import Notice
+from dogma.followers.notifying import NoticeFollower
+from dogma.followers.outbound import CallError
+from dogma.followers.prometheus import Prometheus
+from dogma.followers.queue import Key
+from dogma.followers.watch import WatchFollower
+from dogma.kube.jobs import pods
+from dogma.kube.jobs.runner import JobRunner
+from dogma.kube.production.rollouts import Rollouts
+from dogma.kube.runtime import objects
+from dogma.kube.runtime.client import JOBS, PODS, POINTERS, Endpoint
+from dogma.kube.runtime.cluster import Cluster
+from dogma.kube.status.writing import announce
+from dogma.ledger.chain import Ledger
+from dogma.loop.decide import Decision
+from dogma.loop.reconcile import utc_now
+from dogma.loop.runner import Task
+from dogma.tools.signing import sign
+from dogma_protocol import documents
+from dogma_protocol.errors import CorruptError
+from dogma_protocol.records import Json
+
+_SECRETS = Endpoint("v1", "secrets")
+_WHILE_DELIVERING_SECONDS, _WHILE_FAILING_SECONDS, _FOR_DRIFT_SECONDS = 0.5, 5, 30
+
+
+class _Follower:
+    def __init__(self, cluster: Cluster, key: Key) -> None:
+        self._cluster, self._key = cluster, key
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        return Ledger(self._cluster.store, *self._key)
+
+    def _spec(self) -> Aftermath | None:
+        """None if it is faulty, which stalls the pointer and shows there."""
+        body = self._cluster.cache.get(POINTERS, self._key, self._key[1]) or {"spec": {}}
+        part = {name: value for name, value in body["spec"].items() if name in Aftermath.model_fields}
+        try:
+            return documents.validate(Aftermath, part)
+        except ValidationError:
+            return None
+
+    def _secret(self, reference: KeyReference) -> str:
+        if reference.name not in self._cluster.installation.outbound.allowed_secrets:
+            remedy = "Have it added to the chart's outbound.allowedSecrets."
+            raise CallError(f"The Secret {reference.name} is not allowed. {remedy}")
+        body = self._cluster.client.get(_SECRETS, self._key[0], reference.name) or {}
+        if (value := body.get("data", {}).get(reference.key)) is None:
+            raise CallError(f"There is no Secret {reference.name} with the key {reference.key}. Create it.")
+        return base64.b64decode(value).decode("utf-8-sig", "replace").strip()
+
+    def _complain(self, reason: str, message: str) -> None:
+        if body := self._cluster.cache.get(POINTERS, self._key, self._key[1]):
+            announce(self._cluster, POINTER, body, reason, message, warning=True)
+
+    def _tell_the_loop(self, decision: Decision) -> None:
+        if self._ledger.last_seen > decision.view.head.number:
+            self._cluster.wake(self._key, 0)
+
+
+class Signing(_Follower):
+    _signed = 0
+
+    def __call__(self, decision: Decision) -> None:
+        if decision.view.state.last_move > self._signed:
+            try:
+                sign(decision.view)
+            except CorruptError as error:
+                self._complain("NotSigned", str(error))
+                raise
+            self._signed = decision.view.state.last_move
+
+
+class Delivering(_Follower):
+    _follower: DeliveryFollower | None = None
+
+    def __call__(self, decision: Decision) -> float | None:
+        state = decision.view.state
+        if not (state.production and state.live) or (spec := self._spec()) is None:
+            return None
+        if self._follower is None:
+            # With the loop's ledger, which knows the head: a runner spares Jobs from entries past it.
+            runner = _DeliveryRunner(self._cluster, decision.view.ledger, stages=["deliver"])
+            self._follower = DeliveryFollower(self._ledger, runner, Rollouts(self._cluster, self._key))
+        self._follower.deliver(decision.view, spec.deliver)
+        self._tell_the_loop(decision)
+        if pending := [state.production.targets[name] for name in state.production.pending]:
+            return (
+                _WHILE_FAILING_SECONDS if all(each.faults for each in pending) else _WHILE_DELIVERING_SECONDS
+            )
+        return _FOR_DRIFT_SECONDS if any(target.rollout for target in spec.deliver) else None
+
+
+class Watching(_Follower):
+    @cached_property
+    def _follower(self) -> WatchFollower:
+        prometheus = Prometheus(self._cluster.installation.outbound.allowed_hosts, self._secret)
+        return WatchFollower(self._ledger, prometheus.read)
+
+    def __call__(self, decision: Decision) -> float | None:
+        if not (decision.view.state.open_watch and (spec := self._spec()) and spec.watch):
+            return None
+        again = self._follower.watch(decision.view, spec.watch)
+        self._tell_the_loop(decision)
+        return again
+
+
+class Notifying(_Follower):
+    @cached_property
+    def _follower(self) -> NoticeFollower:
+        return NoticeFollower(self._ledger, self._send, partial(self._complain, "NoticeNotSent"))
+
+    def __call__(self, decision: Decision) -> float | None:
+        if not (decision.view.state.production and (spec := self._spec())):
+            return None
+        return self._follower.notify(decision, spec.notify)
+
+    def _send(self, receiver: Receiver, notice: Notice) -> None:
+        send = partial(sending.send, hosts=self._cluster.installation.outbound.allowed_hosts)
+        if receiver.cloud_events:
+            send(self._secret(receiver.cloud_events), notice.cloud_event(self._ledger))
+        elif receiver.chat:
+            send(self._secret(receiver.chat), notice.chat(self._ledger))
+
+
+class _DeliveryRunner(JobRunner):
+    def ensure(self, task: Task) -> None:
+        """Not while an older delivery to the same target runs, which could have the last word."""
+
+        def is_older(body: Json) -> bool:
+            labels = body["metadata"].get("labels", {})
+            ours = ("deliver", task.subject) == (
+                labels.get(objects.STAGE_LABEL),
+                labels.get(objects.CANDIDATE_KEY),
+            )
+            return ours and objects.annotation(body, objects.JOB_ID_KEY) != task.id
+
+        def may_act(pod: Json) -> bool:
+            # A pod on a dead node never ends, so its grace is the limit.
+            deadline = pod["metadata"].get("deletionTimestamp")
+            return not pods.is_over(pod) and (deadline is None or objects.time_of(deadline) > utc_now())
+
+        cache = self._cluster.cache
+        running = [*cache.of(JOBS, self._key).values(), *filter(may_act, cache.of(PODS, self._key).values())]
+        if not any(map(is_older, running)):
+            super().ensure(task)
