@@ -191,6 +191,16 @@ spec:
                     minimum: 0
                     type: number
                     description: How much worse a metric may get on one kind of source, as a share.
+                  sourceRegressionBudget:
+                    minimum: 0
+                    type: number
+                    description: 'The same for one source. Default: as for a kind, and 0.02 in dogma-dna-v1.'
+                  contextLength:
+                    maximum: 131072
+                    minimum: 16
+                    type: integer
+                    description: 'How many held-out bytes the built-in evaluator has a model read at once. Default:
+                      512.'
                   minImprovement:
                     minimum: 0
                     type: number
@@ -230,8 +240,9 @@ spec:
                 - message: 'a built-in contract cannot be altered: give it another name, and say which one it extends'
                   rule: '!(self.name in [''dogma-recursive-v2'', ''dogma-genomic-v1'', ''dogma-dna-v1'']) || !(has(self.extends)
                     || has(self.minRealShare) || has(self.forbidAttention) || has(self.overlapDetector) || has(self.seeds)
-                    || has(self.probes) || has(self.metrics) || has(self.kindRegressionBudget) || has(self.minImprovement)
-                    || has(self.confidence) || has(self.margin) || has(self.suite) || has(self.limits))'
+                    || has(self.probes) || has(self.metrics) || has(self.kindRegressionBudget) || has(self.sourceRegressionBudget)
+                    || has(self.contextLength) || has(self.minImprovement) || has(self.confidence) || has(self.margin)
+                    || has(self.suite) || has(self.limits))'
                 - message: use a built-in contract (dogma-recursive-v2, dogma-genomic-v1, dogma-dna-v1), or name
                     one in extends
                   rule: self.name in ['dogma-recursive-v2', 'dogma-genomic-v1', 'dogma-dna-v1'] || (has(self.extends)

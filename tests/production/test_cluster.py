@@ -3,6 +3,7 @@
 import json
 import time
 from datetime import datetime
+from unittest import mock
 
 import pytest
 import yaml
@@ -200,7 +201,12 @@ def test_a_deliverer_gets_the_signed_model_and_its_own_secret_and_ends_on_a_roll
     assert health(dogma) == "Progressing"
     dogma.stop_operators()
     dogma.start_operator(dogma.signing)
-    dogma.kubectl_dogma("rollback", "dna")
+    # Its pod outlives its Job, as one does within its grace period.
+    with mock.patch.object(dogma.client, "delete"):
+        dogma.kubectl_dogma("rollback", "dna")
+        eventually(lambda: not dogma.names(JOBS))
+        time.sleep(2)
+        assert dogma.names(JOBS) == []
     eventually(lambda: len(dogma.node.started("deliver")) == 3)
     log.with_suffix(".hold").unlink()
     eventually(lambda: reasons(dogma) == {"own": "Delivered"} and not dogma.names(JOBS))

@@ -25,6 +25,8 @@ _RULES = (
     "probes",
     "metrics",
     "kindRegressionBudget",
+    "sourceRegressionBudget",
+    "contextLength",
     "minImprovement",
     "confidence",
     "margin",
@@ -80,6 +82,15 @@ class ContractSpec(Record):
     )
     kind_regression_budget: float | None = Field(
         None, ge=0, description="How much worse a metric may get on one kind of source, as a share."
+    )
+    source_regression_budget: float | None = Field(
+        None, ge=0, description="The same for one source. Default: as for a kind, and 0.02 in dogma-dna-v1."
+    )
+    context_length: int | None = Field(
+        None,
+        ge=16,
+        le=131_072,
+        description="How many held-out bytes the built-in evaluator has a model read at once. Default: 512.",
     )
     min_improvement: float | None = Field(None, ge=0, description="How far J must fall, at least.")
     confidence: float | None = Field(

@@ -12,6 +12,7 @@ import click
 from dogma.cli.commands import (
     checking,
     comparing,
+    cost,
     data,
     keeping,
     proving,
@@ -53,7 +54,7 @@ for _command in (
     *(pulling.pull, readers.generate, reporting.report, serving.serve, serving.observe),
     *(using.score, using.variants, using.embed, using.export),
     *(requests.approve, requests.rollback, requests.release),
-    *(keeping.import_, keeping.prune),
+    *(keeping.import_, keeping.prune, cost.usage),
     comparing.compare,
     running.operator,
 ):

@@ -30,7 +30,7 @@ def run(store: Store, loop: Loop, on_wait: Callable[[], None]) -> Generator[Deci
     loop = replace(loop, pointer=replace(loop.pointer, spec=pointer))
     apart = Ledger(store, loop.namespace, f"{loop.name}/deliveries")
     with (
-        ProcessRunner(ledger, loop.folder_of, loop.parallelism, changed.set) as runner,
+        ProcessRunner(ledger, loop.folder_of, loop.parallelism, changed.set, is_billed=True) as runner,
         ProcessRunner(apart, loop.folder_of, 1, changed.set) as deliverers,
     ):
         if not runner.lock(wait=False):

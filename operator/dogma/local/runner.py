@@ -25,7 +25,10 @@ class ProcessRunner:
         folder_of: Callable[[Task], Path],
         parallelism: int,
         on_change: Callable[[], None],
+        *,
+        is_billed: bool = False,
     ) -> None:
+        self._account = ledger if is_billed else None
         self._store, self._folder_of, self._on_change = ledger.store, folder_of, on_change
         self._attempts: dict[str, Attempt] = {}
         self._leaving: dict[str, Attempt] = {}
@@ -65,7 +68,7 @@ class ProcessRunner:
             self._servers[key] = ForkServer(modules, env, cwd)
         command = programs.command_of(task.workload, task.job.stage)
         launch = Launch(command, env, cwd, self._lock, self._servers.get(key))
-        self._attempts[task.id] = Attempt(self._store, task, launch, folder, self._on_change)
+        self._attempts[task.id] = Attempt(self._store, task, launch, folder, self._on_change, self._account)
 
     def cancel_others(self, wanted: Collection[str]) -> None:
         for job_id in self._attempts.keys() - wanted:

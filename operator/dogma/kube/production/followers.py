@@ -17,7 +17,7 @@ from dogma.followers.outbound import CallError
 from dogma.followers.prometheus import Prometheus
 from dogma.followers.queue import Key
 from dogma.followers.watch import WatchFollower
-from dogma.kube.jobs import pods
+from dogma.kube.jobs import manifests, pods
 from dogma.kube.jobs.runner import JobRunner
 from dogma.kube.production.rollouts import Rollouts
 from dogma.kube.runtime import objects
@@ -141,13 +141,12 @@ class _DeliveryRunner(JobRunner):
     def ensure(self, task: Task) -> None:
         """Not while an older delivery to the same target runs, which could have the last word."""
 
+        ours = manifests.job_name(self._ledger.name, task)
+
         def is_older(body: Json) -> bool:
-            labels = body["metadata"].get("labels", {})
-            ours = ("deliver", task.subject) == (
-                labels.get(objects.STAGE_LABEL),
-                labels.get(objects.CANDIDATE_KEY),
-            )
-            return ours and objects.annotation(body, objects.JOB_ID_KEY) != task.id
+            """A Job's name is its stage, its subject and a hash."""
+            name: str = body["metadata"]["labels"][objects.JOB_LABEL]
+            return name != ours and name.rpartition("-")[0] == ours.rpartition("-")[0]
 
         def may_act(pod: Json) -> bool:
             # A pod on a dead node never ends, so its grace is the limit.
