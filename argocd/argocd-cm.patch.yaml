@@ -25,6 +25,20 @@ data:
       end
     end
     return result
+  resource.customizations.health.dogma.dev_Corpus: |
+    local status = obj.status or {}
+    if status.observedGeneration ~= obj.metadata.generation then
+      return { status = "Progressing", message = "Waiting for the operator." }
+    end
+
+    -- Building is Progressing, so that a later sync wave finds its data. A routine check is no news.
+    local health = {
+      Ready = "Healthy",
+      Checking = "Healthy",
+      Suspended = "Suspended",
+      Stalled = "Degraded",
+    }
+    return { status = health[status.phase] or "Progressing", message = status.message }
   resource.customizations.health.dogma.dev_Cycle: |
     local status = obj.status or {}
     if status.observedGeneration ~= obj.metadata.generation then

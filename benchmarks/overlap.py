@@ -22,7 +22,7 @@ from benchmarks import overlap_rows
 from benchmarks import overlap_tools as tools
 from benchmarks.overlap_inputs import numbered, sequences, write_fasta
 from benchmarks.overlap_tools import Run, Search
-from dogma_corpus.build import PROMPTS
+from dogma_corpus.assembly import PROMPTS
 from dogma_corpus.warm import warm
 from dogma_protocol import corpora, trees
 from dogma_protocol.contract import DETECTOR_VERSIONS

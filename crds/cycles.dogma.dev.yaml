@@ -395,7 +395,7 @@ spec:
                     rule: self.min <= self.max
               rounds:
                 default: 1
-                description: How many in all; with `schedule`, at each tick.
+                description: How many in all; or at each tick, or for each new version.
                 maximum: 100000000
                 minimum: 0
                 type: integer
@@ -408,6 +408,15 @@ spec:
                 description: The schedule's zone, such as Europe/Paris.
                 maxLength: 64
                 type: string
+              trigger:
+                type: string
+                description: Runs `rounds` for each new version of `data`.
+                enum:
+                - NewData
+              maxDataAge:
+                pattern: ^([0-9]{1,9}|([0-9]{1,6}[dhms]){1,4})$
+                x-kubernetes-int-or-string: true
+                description: It stalls while its newest data is older than this.
               from:
                 maxLength: 253
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
@@ -447,6 +456,8 @@ spec:
             x-kubernetes-validations:
             - message: 'livePointer is immutable: create another Cycle'
               rule: self.livePointer == oldSelf.livePointer
+            - message: give a trigger or a schedule, and not both
+              rule: '!has(self.trigger) || !has(self.schedule)'
           status:
             description: A bounded projection of the ledger.
             properties:
@@ -567,7 +578,7 @@ spec:
                 type: array
               lastTick:
                 type: string
-                description: The last tick of the schedule that it served.
+                description: The last tick that it served, or when the last version was built.
               nextTick:
                 type: string
                 description: The next tick of the schedule.

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from dogma_compare import blocks, training
 from dogma_compare.exam import Answers, Exam, UnscorableError
-from dogma_compare.markov import Markov
 from dogma_compare.networks import Network
 from dogma_compare.results import Comparison, ModelResult
 from dogma_corpus.shards import Shard, open_shards
 from dogma_evaluator.genomic.estimates import Doubles
+from dogma_evaluator.genomic.markov import Markov
 from dogma_evaluator.genomic.tasks import BASELINES
 from dogma_model import checkpoint
 from dogma_protocol import corpora, trees
@@ -44,8 +44,10 @@ class Plan:
     trust_remote_code: bool = False
 
 
-def compare(store: Store, reference: str, plan: Plan, announce: Announce) -> Comparison:
-    registration = corpora.require(store, reference)
+def compare(
+    store: Store, reference: str, plan: Plan, announce: Announce, namespace: str = corpora.DEFAULT_NAMESPACE
+) -> Comparison:
+    registration = corpora.require(store, reference, namespace)
     corpus = corpora.load(store, registration.digest)
     budgets = {name: training.matched(a, plan.batches, plan.flops) for name, a in plan.architectures.items()}
     sources = [

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dogma_corpus.scrubbing import Scrubbed
 from dogma_corpus.spec import SourceSpec
-from dogma_protocol.corpora import Corpus, Split
+from dogma_protocol.corpora import Mixture, Split
 
 _MANY_REPEATS = 10
 
@@ -32,7 +32,7 @@ def losses(source: SourceSpec, split: Split, outcome: Scrubbed) -> Iterator[str]
         yield f"{what} of {source.name} were left out of {split}: {outcome.findings:,} (first, {example})."
 
 
-def repeats(corpus: Corpus) -> Iterator[str]:
+def repeats(corpus: Mixture) -> Iterator[str]:
     size = sum(source.symbols["train"] for source in corpus.sources_in("train"))
     for name, times in corpus.repeats(size).items():
         if times >= _MANY_REPEATS:
@@ -42,7 +42,7 @@ def repeats(corpus: Corpus) -> Iterator[str]:
             )
 
 
-def gaps(corpus: Corpus) -> Iterator[str]:
+def gaps(corpus: Mixture) -> Iterator[str]:
     if not corpus.sources_in("train"):
         yield "This corpus has no training data. It can be a LivePointer's `heldOut`, not a Cycle's `data`."
     held_out: tuple[Split, ...] = ("validation", "test")

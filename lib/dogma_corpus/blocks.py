@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogma_corpus.jit import kernel
+from dogma_corpus.pieces import BLOCK
 
-BLOCK = 1024
 _WINDOW = 16  # The symbols before a place that decide whether it is a cut.
 _LONGEST = 8  # In blocks. A repeat may never offer a cut.
 _BREAKS = (b"\n\n", b"\n", b" ")

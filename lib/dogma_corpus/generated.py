@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dogma_corpus.formats import InputFile, decompressed
+from dogma_protocol.builds import SAMPLES
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.records import Digest, Stored, hex_of
 from dogma_protocol.store import CHUNK_BYTES, Store
 
-_PREFIX = "samples/"
 _MARK = re.compile(rb'dogmaCheckpoint\\?"\s{0,8}:\s{0,8}\\?"(sha256:[0-9a-f]{64})')
 _LONGEST_MARK, _LONGEST_HEADER = 128, 1024
 _TRACED = re.compile(rb'"checkpoint"\s{0,8}:\s{0,8}"(sha256:[0-9a-f]{64})"')
@@ -44,7 +44,7 @@ def write_samples(
             file.seek(0)
             if (first := file.readline(CHUNK_BYTES)) and not (first.startswith(b"{") and _MARK.search(first)):
                 raise BadInputError(f"{path} exists and is no file of samples. Choose another file.")
-            store.create(_PREFIX + hex_of(known.identity()), [known.to_bytes()])
+            store.create(SAMPLES + hex_of(known.identity()), [known.to_bytes()])
             file.seek(max(file.seek(0, 2) - 1, 0))
             file.write(b"" if file.read() in (b"", b"\n") else b"\n")
             file.writelines(json.dumps(about | {"text": text}).encode() + b"\n" for text in texts)
@@ -58,7 +58,7 @@ def fingerprint(text: str) -> str:
 
 def known_samples(store: Store) -> dict[str, str]:
     """The checkpoint behind each fingerprint."""
-    saved = (Samples.from_bytes(store.get(key), key) for key in store.list(_PREFIX))
+    saved = (Samples.from_bytes(store.get(key), key) for key in store.list(SAMPLES))
     return {mark: samples.checkpoint for samples in saved for mark in samples.fingerprints}
 
 

@@ -1,5 +1,6 @@
 """Everything that some data must not overlap: the contents of split folders, and prompts."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,6 +41,12 @@ class Leaks:
     def count(self) -> int:
         return len(self.copies) + sum(len(matches.rows) for matches in self.rows)
 
+    def by_file(self) -> Counter[str]:
+        found = ((file, len(rows)) for each in self.rows for file, rows in each.table.by_file(each.rows))
+        return Counter({file.label: count for file, count in found}) + Counter(
+            file.label for file in self.copies
+        )
+
     def first(self, most: int) -> list[Overlap]:
         return [*self.copies.values(), *(o for matches in self.rows for o in matches.overlaps(most))][:most]
 
@@ -52,7 +59,7 @@ class Holdings:
         prompts: Mapping[str, str] = {},
         min_score: int = LOWEST_SCORE,
     ) -> None:
-        self._detectors, self._min_score = detectors, min_score
+        self._detectors, self.min_score = detectors, min_score
         self._prompts = {f"probe/{name}": prompt for name, prompt in prompts.items()}
         self._shards: dict[str, Path] = {}
         self._files: list[Files] = []
@@ -71,14 +78,14 @@ class Holdings:
     def in_pieces(self, pieces: Iterable[Piece]) -> Iterator[tuple[list[Piece], list[Finding]]]:
         """Each batch of a `dna` or `text` source, with its findings."""
         references = self.references()
-        return in_parallel(lambda batch: (batch, find(references, batch, self._min_score)), batches(pieces))
+        return in_parallel(lambda batch: (batch, find(references, batch, self.min_score)), batches(pieces))
 
     def in_files(self, source: Files) -> Leaks:
         passages = None
         if self._shards or self._prompts:
-            passages = Passages(self._declared, self._prompts.values(), self._min_score)
+            passages = Passages(self._declared, self._prompts.values(), self.min_score)
         searched = source.tables if passages or self._tables else []
-        rows = [search(table, self._tables, passages, self._min_score) for table in searched]
+        rows = [search(table, self._tables, passages, self.min_score) for table in searched]
         copies = {
             file: whole_overlap((twin.label, size), (file.label, size))
             for file in (source.files if self._files else ())

@@ -5,14 +5,15 @@ import os
 import re
 import tempfile
 from codecs import BOM_UTF8
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from dogma_corpus import archives
 from dogma_corpus.formats import InputFile, opening
+from dogma_protocol.builds import SOURCES_KEYS
 from dogma_protocol.errors import BadInputError
-from dogma_protocol.store import open_store
+from dogma_protocol.store import Store, open_store
 from dogma_protocol.trees import MAX_FILES
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -24,23 +25,56 @@ _POINTERS = {
 }
 
 
-def find(pattern: str, base: Path, scratch: Path, *, unpack: bool = True) -> list[InputFile]:
+@dataclass(frozen=True)
+class Access:
+    """Where sources are. Keys for S3 come from DOGMA_SOURCES_*, or else from the standard variables."""
+
+    base: Path = Path()
+    endpoint: str | None = None
+    region: str | None = None
+    is_confined: bool = False  # To `base` and to keys of its own, as a Job is.
+
+    def bucket(self, name: str) -> Store:
+        key, secret = map(os.environ.get, SOURCES_KEYS.values())
+        if not (key or self.endpoint or self.region or self.is_confined):
+            return open_store(f"s3://{name}")
+        try:
+            from botocore import UNSIGNED
+
+            from dogma_protocol.store.s3 import S3Store, connect
+        except ModuleNotFoundError as error:
+            raise BadInputError(f"s3://{name} needs boto3. Install dogma-operator[s3].") from error
+        given = {"region_name": self.region, "aws_access_key_id": key, "aws_secret_access_key": secret}
+        settings = {name: value for name, value in given.items() if value}
+        signature = UNSIGNED if self.is_confined and not key else None
+        return S3Store(f"s3://{name}", connect(signature, endpoint_url=self.endpoint, **settings))
+
+
+def find(pattern: str, base: Path, scratch: Path) -> list[InputFile]:
+    """For a pattern on the command line."""
+    return find_source(pattern, Access(base), scratch, unpack=True)
+
+
+def find_source(pattern: str, access: Access, scratch: Path, *, unpack: bool) -> list[InputFile]:
     """Objects in S3 are downloaded into `scratch`, and archives unpacked there. A pattern may go on inside one."""
+    base = access.base
     pattern, inside = _archive_and_inside(pattern, base)
     if pattern.lower().startswith("s3://"):
-        files = _download(pattern, scratch)
+        files = _download(pattern, access, scratch)
     elif "://" in pattern or "\0" in pattern:
         raise BadInputError(f"{pattern!a} is neither a path nor s3://. Download it first.")
     else:
         files = _local(os.path.expanduser(pattern), base)  # noqa: PTH111 - Path's raises for `~typo`
+        if access.is_confined and not all(file.path.resolve().is_relative_to(base) for file in files):
+            raise BadInputError(f"{pattern} leads outside the `volumes`. Give a path within one.")
     if unpack or inside:
         files = [
             member for file in files for member in _members(file, inside, scratch, alone=len(files) == 1)
         ]
     if not files:
-        raise BadInputError(
-            f"no file matches {'/'.join([pattern, *inside])}. Correct it; paths are relative to {base.resolve()}."
-        )
+        start = "the `volumes`" if access.is_confined else base.resolve()
+        remedy = ", or put one there" if "://" in pattern else f"; paths are relative to {start}"
+        raise BadInputError(f"no file matches {'/'.join([pattern, *inside])}. Correct it{remedy}.")
     for file in files:
         _refuse_pointer(file)
     return files
@@ -99,9 +133,9 @@ def _local(pattern: str, base: Path) -> list[InputFile]:
     return files
 
 
-def _download(pattern: str, scratch: Path) -> list[InputFile]:
+def _download(pattern: str, access: Access, scratch: Path) -> list[InputFile]:
     bucket, _, key = pattern[len("s3://") :].partition("/")
-    store = open_store(f"s3://{bucket}")
+    store = access.bucket(bucket)
     if key and not key.endswith("/") and store.exists(key):
         names = {key: key.rpartition("/")[2]}
     else:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+BLOCK = 1024  # The mean size of the blocks in which a long record is split.
 MAX_PIECE = 1 << 20  # Longer records are cut, so that memory does not depend on the input.
 BATCH_SYMBOLS = 1 << 19
 _BATCH_PIECES = 1 << 13

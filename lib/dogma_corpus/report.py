@@ -1,5 +1,7 @@
 """What a build read, cleaned, removed and set aside. It is no part of a corpus's digest."""
 
+from datetime import datetime
+
 from dogma_protocol.contract import Detector
 from dogma_protocol.corpora import Split
 from dogma_protocol.messages import Overlap
@@ -35,6 +37,7 @@ class SourceReport(Record):
     set_aside: int
     checkpoints: list[Digest]
     removed: list[Removal]
+    rows: dict[Split, int] | None = None  # That were kept, of tables that were split.
 
 
 class BuildReport(Stored):
@@ -44,3 +47,4 @@ class BuildReport(Stored):
     sources: list[SourceReport]
     warnings: list[str]
     input: Digest | None = None  # Of corpus.yaml's settings and of every file that it names.
+    newest: datetime | None = None  # Of the rows that were split by time.

@@ -21,7 +21,7 @@ from dogma_corpus.staging import size_of
 from dogma_protocol.messages import Overlap
 
 SHORTEST_REMAINDER = 32
-_OVERLAPS_KEPT = 20
+OVERLAPS_KEPT = 20
 
 
 @dataclass
@@ -31,6 +31,12 @@ class Scrubbed:
     findings: int = 0
     rows: int = 0
     overlaps: list[Overlap] = field(default_factory=list)
+
+    def then(self, later: "Scrubbed") -> "Scrubbed":
+        overlaps = [*self.overlaps, *later.overlaps][:OVERLAPS_KEPT]
+        return Scrubbed(
+            self.before, later.after, self.findings + later.findings, self.rows + later.rows, overlaps
+        )
 
 
 def scrub_shard(draft: Path, target: Path, holdings: Holdings, advance: Advance) -> Scrubbed:
@@ -43,7 +49,7 @@ def scrub_shard(draft: Path, target: Path, holdings: Holdings, advance: Advance)
                 outcome.after += len(piece.symbols)
             outcome.before += size
             outcome.findings += len(findings)
-            outcome.overlaps += [f.to_overlap() for f in findings[: _OVERLAPS_KEPT - len(outcome.overlaps)]]
+            outcome.overlaps += [f.to_overlap() for f in findings[: OVERLAPS_KEPT - len(outcome.overlaps)]]
             advance(size)
     return outcome
 
@@ -59,9 +65,9 @@ def scrub_files(
     target.mkdir(parents=True)
     files = {file.name: replace(file, label=file.name) for file in source.files}
     while (leaks := holdings.in_files(replace(source, files=list(files.values())))).count:
-        first = leaks.first(_OVERLAPS_KEPT)
+        first = leaks.first(OVERLAPS_KEPT)
         outcome.findings += leaks.count
-        outcome.overlaps = [*outcome.overlaps, *first][:_OVERLAPS_KEPT]
+        outcome.overlaps = [*outcome.overlaps, *first][:OVERLAPS_KEPT]
         for file in leaks.copies:
             del files[file.name]
         for matches in leaks.rows:

@@ -1,20 +1,27 @@
 """corpus.yaml."""
 
 import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from dogma_corpus.blocks import BLOCK
 from dogma_corpus.formats import SEQUENCE_FORMATS, Format
+from dogma_corpus.pieces import BLOCK
 from dogma_protocol import documents
 from dogma_protocol.contract import Detector
 from dogma_protocol.corpora import LATEST, NAME_PATTERN, VERSION_PATTERN, Kind, Split
-from dogma_protocol.documents import Document, FieldError
+from dogma_protocol.documents import Document, FieldError, FieldPath
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.messages import Provenance
 from dogma_protocol.records import Record, exact
+
+Blame = Callable[[FieldPath, str], str]  # Says where in the document a problem is.
+
+
+def blame_in_resource(path: FieldPath, problem: str) -> str:
+    return f"{documents.dotted(('spec', *path))}: {problem}"
 
 
 def _shaped(pattern: str, advice: str) -> AfterValidator:
@@ -31,20 +38,32 @@ def _listed(value: Any) -> Any:
 
 
 _PLAIN = "Use up to 63 letters, digits, dots, dashes or underscores, beginning with a letter or digit."
+# A CRD has no other way to allow both a value and a list of them.
+_ONE_OR_MANY = WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})
 Name = Annotated[str, _shaped(NAME_PATTERN, _PLAIN.replace("letters", "lower-case letters"))]
 Version = Annotated[str, _shaped(rf"(?!{LATEST}$){VERSION_PATTERN}", f"{_PLAIN} `{LATEST}` is taken.")]
 SourceName = Annotated[str, _shaped(rf"(?!index\.json$){VERSION_PATTERN}", _PLAIN)]
 CorpusReference = Annotated[str, _shaped(f"{NAME_PATTERN}:{VERSION_PATTERN}", "Write name:version.")]
 Text = Annotated[str, Field(min_length=1, max_length=4096)]
+Texts = Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1), _ONE_OR_MANY]
 
 
 class SplitSpec(Record):
-    validation: float = Field(0.05, ge=0, le=1)
-    test: float = Field(0.05, ge=0, le=1)
-    sealed: float = Field(0, ge=0, le=1)
-    seed: int = 1
-    max_symbols: int = Field(5_000_000, ge=1)
-    block_symbols: int = Field(BLOCK, ge=64, le=1 << 20)
+    """How sources that name no `split` are divided."""
+
+    validation: float = Field(0.05, ge=0, le=1, description="The share that goes to validation.")
+    test: float = Field(0.05, ge=0, le=1, description="The share that goes to the test split.")
+    sealed: float = Field(0, ge=0, le=1, description="The share that no decision reads.")
+    seed: int = Field(1, description="Another seed gives an unrelated split.")
+    max_symbols: int = Field(5_000_000, ge=1, description="The most that hashing holds out of DNA and text.")
+    block_symbols: int = Field(
+        BLOCK, ge=64, le=1 << 20, description="The mean size of a long record's blocks."
+    )
+    test_days: int = Field(1, ge=1, description="By time: how many of the newest days are the test split.")
+    validation_days: int = Field(1, ge=0, description="By time: how many days before those are validation.")
+    train_days: int | None = Field(
+        None, ge=1, description="By time: how many days before those are trained on. Default: all."
+    )
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
@@ -60,13 +79,19 @@ def _named(value: Any) -> Any:
     ]
 
 
-Places = Annotated[list[Text], BeforeValidator(_named)]  # Records' names and BED files.
+Places = Annotated[list[Text], BeforeValidator(_named), _ONE_OR_MANY]  # Records' names and BED files.
+
+
+def is_bed(place: str) -> bool:
+    return bool(re.search(r"\.(bed|\w+peak)(\.\w+)?$", place, re.IGNORECASE))
 
 
 class HoldOut(Record):
-    test: Places = []
-    validation: Places = []
-    sealed: Places = []
+    """The chromosomes or BED files of each split."""
+
+    test: Places = Field([], description="Those of the test split.")
+    validation: Places = Field([], description="Those of validation.")
+    sealed: Places = Field([], description="Those of the sealed split.")
 
     def by_split(self) -> dict[Split, list[str]]:
         places: dict[Split, list[str]] = {
@@ -78,21 +103,50 @@ class HoldOut(Record):
 
 
 class SourceSpec(Record):
-    name: SourceName
-    path: Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)]
-    kind: Kind
-    provenance: Provenance
-    origin: Text | None = None
-    licence: Text | None = None
-    weight: float = Field(1, gt=0, le=1e12)
-    split: Split | None = None
-    group: Text | None = None
-    group_by: Text | None = None
-    hold_out: HoldOut = HoldOut()
-    regions: Places = []
-    format: Format | None = None
-    fields: Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)] | None = None
-    row_key: Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)] | None = None
+    """Files of one kind and one provenance."""
+
+    name: SourceName = Field(description="Its folder in each split.")
+    path: Texts = Field(description="Files, folders, archives or globs: relative, or s3://.")
+    kind: Kind = Field(description="How it is read. `files` are handed to your own programs as they are.")
+    provenance: Provenance = Field(description="Whether it comes from the world, or from a model.")
+    origin: Text | None = Field(None, description="An accession, a URL or a citation. Required if `real`.")
+    licence: Text | None = Field(None, description="Recorded with the source.")
+    weight: float = Field(1, gt=0, le=1e12, description="Its sampling mass.")
+    split: Split | None = Field(None, description="The split that all of it goes to.")
+    group: Text | None = Field(None, description="Sources with one group go to one split together.")
+    group_by: Text | None = Field(None, description="A field or column. What agrees in it stays together.")
+    split_by: Literal["file", "row", "time"] | None = Field(
+        None,
+        description="For `files`: what decides the split. Default: the file, or as the columns named say.",
+    )
+    time_column: Text | None = Field(None, description="For `files`: splits the rows by this column's day.")
+    hold_out: HoldOut = Field(HoldOut(), description="For `dna`: what is held out, in place of the shares.")
+    regions: Places = Field([], description="For `dna`: the only chromosomes or BED files to use.")
+    format: Format | None = Field(None, description="Default: told from the content.")
+    fields: Texts | None = Field(None, description="The JSON fields of the text, or the columns to compare.")
+    row_key: Texts | None = Field(None, description="For `files`: the columns that alone decide on overlap.")
+
+    @property
+    def parts_tables(self) -> bool:
+        """Whether its rows, and not its files, go to the splits."""
+        return self.kind == "files" and bool(self.split_by == "row" or self.group_by or self.time_column)
+
+    @model_validator(mode="after")
+    def _is_split_one_way(self) -> Self:
+        if self.split_by == "time" and not self.time_column:
+            raise FieldError(("timeColumn",), "is required for `splitBy: time`. Name the column of dates.")
+        if not (self.split_by or self.time_column):
+            return self
+        key = "timeColumn" if self.time_column else "splitBy"
+        if self.kind != "files":
+            raise FieldError((key,), "is for tables, of `kind: files`. Remove it.")
+        if self.split or self.group:
+            raise FieldError((key,), "has no effect beside `group` or `split`. Keep one of them.")
+        if self.time_column and (self.group_by or self.split_by not in (None, "time")):
+            raise FieldError((key,), "splits by time, and cannot split in another way too. Keep one of them.")
+        if self.group_by and self.split_by == "file":
+            raise FieldError((key,), "keeps files whole, but `groupBy` parts their rows. Keep one of them.")
+        return self
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -102,10 +156,6 @@ class SourceSpec(Record):
             )
         if self.group_by and (self.group or self.split):
             raise FieldError(("groupBy",), "has no effect beside `group` or `split`. Keep one of them.")
-        if self.kind == "files" and self.group_by:
-            raise FieldError(
-                ("groupBy",), "cannot part a file, which goes to one split. Use `group` or `split`."
-            )
         if self.hold_out.by_split() and (self.split or self.group or self.group_by):
             raise FieldError(
                 ("holdOut",), "cannot stand beside `split`, `group` or `groupBy`. Keep one of them."
@@ -125,28 +175,34 @@ class SourceSpec(Record):
 
 
 class SuiteSource(Record):
-    name: SourceName
-    path: Annotated[list[Text], BeforeValidator(_listed), Field(min_length=1)]
-    origin: Annotated[Text, _shaped(r"(?s).*\S.*", "Give an accession, a URL or a citation.")]
-    licence: Text | None = None
+    """Held-out data beside the splits."""
+
+    name: SourceName = Field(description="What it is reported under.")
+    path: Texts = Field(description="Its files, as for a source.")
+    origin: Annotated[Text, _shaped(r"(?s).*\S.*", "Give an accession, a URL or a citation.")] = Field(
+        description="An accession, a URL or a citation."
+    )
+    licence: Text | None = Field(None, description="Recorded with it.")
 
 
 class Columns(Record):
     """The headers of a task's table. Only the first two must be there."""
 
-    sequence: Text = "sequence"
-    label: Text = "label"
-    group: Text = "group"
-    split: Text = "split"
-    id: Text = "id"
+    sequence: Text = Field("sequence", description="That of the sequences.")
+    label: Text = Field("label", description="That of their labels.")
+    group: Text = Field("group", description="That of what keeps rows on one side.")
+    split: Text = Field("split", description="That of a split which the table brings.")
+    id: Text = Field("id", description="That of the rows' names.")
 
 
 class TaskSpec(SuiteSource):
-    layout: Literal["table", "folders", "coding"] = "table"
-    columns: Columns = Columns()
-    length: int = Field(120, ge=16, le=16_384)
-    scored_share: float = Field(0.3, gt=0, lt=1)
-    max_per_label: int = Field(2000, ge=10, le=1_000_000)
+    """Labelled sequences, for the genomic suite."""
+
+    layout: Literal["table", "folders", "coding"] = Field("table", description="Where the labels are.")
+    columns: Columns = Field(Columns(), description="For `table`: its headers.")
+    length: int = Field(120, ge=16, le=16_384, description="For `coding`: the bases in each example.")
+    scored_share: float = Field(0.3, gt=0, lt=1, description="The share that is scored, and not fitted on.")
+    max_per_label: int = Field(2000, ge=10, le=1_000_000, description="The most examples of one label.")
 
     @model_validator(mode="after")
     def _fits_its_layout(self) -> Self:
@@ -157,9 +213,13 @@ class TaskSpec(SuiteSource):
 
 
 class SuiteSpec(Record):
-    tasks: list[TaskSpec] = Field([], max_length=24)
-    unseen: list[SuiteSource] = Field([], max_length=32)
-    cases: Annotated[list[Text], BeforeValidator(_listed)] = []
+    """The genomic suite's data."""
+
+    tasks: list[TaskSpec] = Field([], max_length=24, description="Labelled tasks.")
+    unseen: list[SuiteSource] = Field([], max_length=32, description="Species that are never trained on.")
+    cases: Annotated[list[Text], BeforeValidator(_listed), _ONE_OR_MANY] = Field(
+        [], description="Files of regression cases."
+    )
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
@@ -171,14 +231,22 @@ class SuiteSpec(Record):
         return self
 
 
-class CorpusSpec(Record):
-    name: Name
-    version: Version
-    split: SplitSpec = SplitSpec()
-    exclude: Annotated[list[CorpusReference], BeforeValidator(_listed)] = []
-    sources: list[SourceSpec] = Field(min_length=1, max_length=10_000)
-    suite: SuiteSpec = SuiteSpec()
-    overlap_detector: Detector = "homology"
+class ContentSpec(Record):
+    """All that decides what a build makes of its files."""
+
+    name: Name | None = Field(None, description="In a Corpus, it is `metadata.name`, and may be left out.")
+    version: Version | None = Field(None, description="Default: 1, and the next number for each new content.")
+    split: SplitSpec = Field(SplitSpec(), description="How sources are divided.")
+    exclude: Annotated[list[CorpusReference], BeforeValidator(_listed), _ONE_OR_MANY] = Field(
+        [], description="Other corpora, whose held-out and sealed data training must not overlap."
+    )
+    sources: list[SourceSpec] = Field(min_length=1, max_length=10_000, description="What is read.")
+    suite: SuiteSpec = Field(SuiteSpec(), description="Tasks, unseen species and regression cases.")
+    overlap_detector: Detector = Field("homology", description="`exact` removes only copies.")
+
+    @property
+    def is_split_by_time(self) -> bool:
+        return any(source.time_column for source in self.sources)
 
     @model_validator(mode="after")
     def _sources_agree(self) -> Self:
@@ -197,6 +265,19 @@ class CorpusSpec(Record):
                 raise FieldError(("sources", number, "split"), problem)
         return self
 
+    def patterns(self) -> Iterator[tuple[FieldPath, Sequence[str], bool]]:
+        """Each field that names files, with whether an archive stands for its members."""
+        for number, source in enumerate(self.sources):
+            yield ("sources", number, "path"), source.path, source.kind != "files"
+            yield ("sources", number, "regions"), [*filter(is_bed, source.regions)], True
+            for split, places in source.hold_out.by_split().items():
+                yield ("sources", number, "holdOut", split), [*filter(is_bed, places)], True
+        for role, parts in (("tasks", self.suite.tasks), ("unseen", self.suite.unseen)):
+            yield from (
+                (("suite", role, number, "path"), part.path, True) for number, part in enumerate(parts)
+            )
+        yield ("suite", "cases"), self.suite.cases, True
+
     def declared_splits(self) -> dict[str, Split]:
         """By source: its own `split`, or that of another source in its group."""
         by_group = {source.group: source.split for source in self.sources if source.group and source.split}
@@ -204,8 +285,10 @@ class CorpusSpec(Record):
         return {name: split for name, split in splits.items() if split}
 
 
-def load(file: Path) -> tuple[CorpusSpec, Document]:
+def load(file: Path) -> tuple[ContentSpec, Document]:
     found = documents.read(file)
     if len(found) != 1:
         raise BadInputError(f"{file}: holds {len(found)} YAML documents. Describe one corpus in each file.")
-    return found[0].parse(CorpusSpec), found[0]
+    if (declared := found[0].parse(ContentSpec)).name is None:
+        raise BadInputError(found[0].blame(("name",), "is required. Add it."))
+    return declared, found[0]

@@ -1,4 +1,4 @@
-"""Sends each unit (a record, a block of a long one, a group or a file) to a split, by its hash alone."""
+"""Sends each unit (a record, a block of a long one, a group, a row or a file) to a split: by its hash, or its day."""
 
 import hashlib
 from array import array
@@ -55,10 +55,11 @@ def assign(
     spellings = group_spellings(sources)
     divided = [_units(source, spec, spellings, advance) for source in sources]
     pools: dict[str, list[Units]] = defaultdict(list)
-    for units in (units for units in divided if not units.source.places):
+    for units in (units for units in divided if not (units.source.places or units.source.spec.time_column)):
         own = units.source.spec
         pools["the groups" if own.group or own.group_by else f"the source {own.name}"].append(units)
     warnings = [warning for name, pool in pools.items() for warning in _fill_empty_splits(name, pool, spec)]
+    warnings += _by_day([units for units in divided if units.source.spec.time_column], spec, never_held)
     for units in divided:
         if units.source.spec.name in never_held:
             units.fates[units.fates != _TRAIN] = _SET_ASIDE
@@ -107,6 +108,8 @@ def route(units: Units, drafts: Path) -> None:
 
 
 def _units(source: Staged, spec: SplitSpec, spellings: Mapping[str, str], advance: Advance) -> Units:
+    if source.rows:
+        return _drawn(source, spec, spellings, source.rows.units())
     if source.spec.kind == "files":
         files = ((report.size, report.digest.encode(), source.spec.group) for report in source.reports)
         return _drawn(source, spec, spellings, files)
@@ -170,6 +173,27 @@ def _distinct(draws: NDArray[np.uint32]) -> int:
     return len(np.unique(draws[:, 0]))
 
 
+def _by_day(pool: list[Units], spec: SplitSpec, never_held: Container[str]) -> Iterator[str]:
+    """Days count only if they have rows, and are the same for all sources. Sealed rows stay as they were drawn."""
+    days = {units.source.spec.name: np.array(units.source.rows.days) for units in pool if units.source.rows}
+    if not days:
+        return
+    judged = [each for name, each in days.items() if name not in never_held] or list(days.values())
+    newest_first = np.unique(np.concatenate(judged))[::-1]
+    test = min(spec.test_days, len(newest_first))
+    held = test + max(min(spec.validation_days, len(newest_first) - test - 1), 0)
+    for units in pool:
+        own, is_sealed = days[units.source.spec.name], units.fates == _SEALED
+        units.fates = np.select(
+            [own >= newest_first[test - 1], own >= newest_first[held - 1]], [_TEST, _VALIDATION]
+        )
+        if spec.train_days and held + spec.train_days < len(newest_first):
+            units.fates[own <= newest_first[held + spec.train_days]] = _SET_ASIDE
+        units.fates[is_sealed] = _SEALED
+    if len(newest_first) <= (wanted := spec.test_days + spec.validation_days):
+        yield f"The rows are of {len(newest_first)} day(s), and the splits need {wanted + 1}. Wait for more."
+
+
 def _fill_empty_splits(name: str, pool: list[Units], spec: SplitSpec) -> Iterator[str]:
     """With few units, chance leaves a split empty. It then gets the unit that came nearest to it."""
     shares = {fate: share for fate, share in _shares(spec).items() if share}
@@ -179,7 +203,9 @@ def _fill_empty_splits(name: str, pool: list[Units], spec: SplitSpec) -> Iterato
         return
     if _distinct(draws) < len(wanted):
         fates[:] = wanted[-1]
-        yield f"Too few records, files or groups to split {name}: all went to {SPLITS[wanted[-1]]}."
+        is_whole = pool[0].source.spec.kind == "files" and not pool[0].source.rows
+        hint = " To part a table, set `splitBy: row`, `groupBy` or `timeColumn`." * is_whole
+        yield f"Too few records, files or groups to split {name}: all went to {SPLITS[wanted[-1]]}.{hint}"
     else:
         for fate in empty:
             donor = max(wanted, key=lambda other: (_distinct(draws[fates == other]), other == _TRAIN))

@@ -13,6 +13,7 @@ from dogma_corpus.pieces import Advance, Piece
 from dogma_corpus.reading import Reader, Tally
 from dogma_corpus.regions import RegionSplits
 from dogma_corpus.report import FileReport
+from dogma_corpus.rows import parting
 from dogma_corpus.rows.tables import Files
 from dogma_corpus.shards import ShardWriter
 from dogma_corpus.spec import SourceSpec
@@ -32,6 +33,7 @@ class Staged:
     places: list[tuple[int, Split]] = field(
         default_factory=list
     )  # Each piece's size and split, under `holdOut`.
+    rows: parting.Rows | None = None  # Of tables that are to be parted.
     checkpoints: set[str] = field(default_factory=set)
     is_sampled: bool = False  # From one of our models, whether or not its files name the checkpoint.
 
@@ -57,6 +59,9 @@ def stage(
         _check_names(files)
         Files(files, spec.fields or (), spec.row_key or ()).require_named_columns()
         source.tally = Tally(len(files), sum(report.size for report in source.reports))
+        if spec.parts_tables:
+            source.rows = parting.read(spec, files)
+            source.groups = source.rows.groups
         advance(source.tally.symbols)
     else:
         fields = spec.fields or ["text"]

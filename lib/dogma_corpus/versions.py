@@ -1,16 +1,90 @@
-"""A version that was built from the same input stays as it is, even if a later release would build it otherwise."""
+"""What a build takes from the store, and how it becomes a version there. None of this reads the data."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
+from itertools import count
 
 from dogma_corpus.report import BuildReport
-from dogma_protocol.corpora import Corpus, Split
+from dogma_corpus.spec import Blame, ContentSpec
+from dogma_protocol import blobs, corpora, series
+from dogma_protocol.corpora import DEFAULT_NAMESPACE, LATEST, Corpus, Registration, Split
 from dogma_protocol.errors import BadInputError
+from dogma_protocol.store import Store
 
 Build = tuple[Corpus, BuildReport]
 
 
+def excluded_by(store: Store, declared: ContentSpec, blame: Blame, namespace: str) -> dict[str, str]:
+    """The digest of each corpus, by its reference."""
+    excluded = {}
+    for number, reference in enumerate(declared.exclude):
+        try:
+            registration = corpora.require(store, reference, namespace)
+        except BadInputError as error:
+            raise BadInputError(blame(("exclude", number), str(error))) from error
+        excluded[registration.reference] = registration.digest
+    return excluded
+
+
+def inputs_of(
+    store: Store, declared: ContentSpec, excluded: Mapping[str, str], namespace: str
+) -> dict[str, str]:
+    """Trees, by their folder: what training must avoid and, under a time split, what has been trained on."""
+    inputs = {}
+    for number, reference in enumerate(sorted(excluded)):
+        corpus = corpora.load(store, excluded[reference])
+        inputs[f"excluded/{number}"] = corpus.held_out
+        inputs |= {f"excluded/{number}/sealed": corpus.sealed} if corpus.sealed else {}
+    earlier = corpora.versions(store, str(declared.name), namespace) if declared.is_split_by_time else []
+    return inputs | series.as_inputs(corpora.load(store, each.digest).train for each in earlier)
+
+
+def latest_own(store: Store, name: str, namespace: str | None) -> Registration | None:
+    """The newest version among those that a build in this namespace adds to."""
+    latest = corpora.find(store, f"{name}:{LATEST}", namespace or DEFAULT_NAMESPACE)
+    return latest if latest and latest.key().startswith(corpora.folder_of(name, namespace)) else None
+
+
+def add(
+    store: Store, declared: ContentSpec, namespace: str | None, build: Build, time: datetime
+) -> Registration:
+    """Without a `version`, content that differs from the newest version's gets the next number."""
+    (corpus, report), name, seen_from = build, str(declared.name), namespace or DEFAULT_NAMESPACE
+    latest = latest_own(store, name, namespace)
+    if (version := declared.version) is None:
+        if latest and corpora.load(store, latest.digest) == corpus:
+            return latest
+        numbers = map(str, count(int(latest.version) + 1 if latest and latest.version.isdecimal() else 1))
+        version = next(
+            number
+            for number in numbers
+            if not any(
+                find(store, f"{name}:{number}", seen_from) for find in (corpora.find, corpora.find_deleted)
+            )
+        )
+    # Another weight, or a file that was removed, is a new version but no new data.
+    is_old = latest and (told := report_of(store, latest)) and _digests(report) <= _digests(told)
+    newest = report.newest or (latest.newest if latest and is_old else time)
+    is_taken = corpora.find(store, f"{name}:{version}", seen_from)
+    reported = None if is_taken else blobs.put(store, report.to_bytes())
+    return corpora.register(
+        store, name, version, corpus, report=reported, namespace=namespace, time=time, newest=newest
+    )
+
+
+def report_of(store: Store, registration: Registration) -> BuildReport | None:
+    return blobs.load(store, registration.report, BuildReport) if registration.report else None
+
+
+def _digests(report: BuildReport) -> set[str]:
+    return {file.digest for source in report.sources for file in source.files}
+
+
 def is_same_input(earlier: Build, later: Build, declared: Mapping[str, Split]) -> bool:
-    """The first release recorded no digest of its input, so there its files and declarations must do."""
+    """If so, a version stays as it is, even if a later release would build it otherwise.
+
+    The first release recorded no digest of its input, so there its files and declarations must do.
+    """
     if earlier[1].input:
         return earlier[1].input == later[1].input
     moved = any(s.name in declared and s.symbols.keys() - {declared[s.name]} for s in earlier[0].sources)

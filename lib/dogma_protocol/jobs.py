@@ -8,20 +8,25 @@ from typing import Literal, TypeVar
 from pydantic import ValidationError
 
 from dogma_protocol import blobs
+from dogma_protocol.builds import BuildResult, JointAuditResult
 from dogma_protocol.documents import MAX_DEPTH, dotted, explain
 from dogma_protocol.errors import BadOutputError
-from dogma_protocol.messages import AuditResult, ChallengeResult, DeliverResult, Progress, Report, TrainResult
+from dogma_protocol.messages import ChallengeResult, DeliverResult, Progress, Report, TrainResult
 from dogma_protocol.records import Digest, Json, Stored, digest_of, hex_of
 from dogma_protocol.store import Store
 
-Stage = Literal["audit", "train", "challenge", "deliver"]
+Stage = Literal["audit", "train", "challenge", "deliver", "build"]
 RESULT_TYPES: dict[Stage, type[Report]] = {
-    "audit": AuditResult,
+    "audit": JointAuditResult,
     "train": TrainResult,
     "challenge": ChallengeResult,
     "deliver": DeliverResult,
+    "build": BuildResult,
 }
-MAX_RESULT_BYTES: dict[Stage, int] = dict.fromkeys(RESULT_TYPES, 1 << 20) | {"challenge": 16 << 20}
+MAX_RESULT_BYTES: dict[Stage, int] = dict.fromkeys(RESULT_TYPES, 16 << 20) | {
+    "train": 1 << 20,
+    "deliver": 1 << 20,
+}
 MAX_VALUES = 1_000_000
 
 MAX_LOG_BYTES = 1 << 20
@@ -50,6 +55,8 @@ class Manifest(Stored):
     result: Digest
     checkpoint: Digest | None = None
     state: Digest | None = None
+    corpus: Digest | None = None  # Of a build, with its report.
+    report: Digest | None = None
     seconds: float
 
 

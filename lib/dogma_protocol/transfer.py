@@ -3,10 +3,12 @@
 import os
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from dogma_protocol import blobs, jobs, trees
+from dogma_protocol import blobs, jobs, series, trees
+from dogma_protocol.builds import SAMPLES, BuildResult
 from dogma_protocol.errors import AlreadyDoneError, BadOutputError, DogmaError
 from dogma_protocol.jobs import Job, Manifest, ProgressNote, Snapshot
 from dogma_protocol.messages import Progress
@@ -21,8 +23,10 @@ def fetch(store: Store, job: Job, inputs: Path) -> None:
     """Fills $DOGMA_IN. A missing input is an error: a lost parent never becomes a run from scratch."""
     if jobs.find_manifest(store, job.id):
         raise AlreadyDoneError("An earlier attempt has committed this Job's outputs, so it is not run again.")
-    for folder, tree in job.inputs.items():
-        trees.fetch(store, tree, inputs / folder, (maker := job.makers.get(folder)) and jobs.home_of(maker))
+    fetch_inputs(store, job.inputs, inputs, job.makers)
+    for known in store.list(SAMPLES) if job.stage == "build" else ():
+        (inputs / SAMPLES).mkdir(parents=True, exist_ok=True)
+        (inputs / known).write_bytes(store.get(known))
     if job.stage == "train" and (key := next(store.list(jobs.folder_of(job.id) + "resume/"), None)):
         trees.fetch(
             store, Snapshot.from_bytes(store.get(key), key).tree, inputs / "resume", jobs.snapshots_of(job.id)
@@ -31,10 +35,17 @@ def fetch(store: Store, job: Job, inputs: Path) -> None:
     (inputs / "request.json").write_bytes(canonical(job.request))
 
 
+def fetch_inputs(store: Store, inputs: Mapping[str, str], root: Path, makers: Mapping[str, str] = {}) -> None:
+    for folder, tree in inputs.items():
+        if not folder.startswith(series.VERSIONS):
+            trees.fetch(store, tree, root / folder, (maker := makers.get(folder)) and jobs.home_of(maker))
+    series.fetch(store, inputs, root)
+
+
 def publish(store: Store, job: Job, outputs: Path, attempt: str, seconds: float) -> None:
     """Commits $DOGMA_OUT, unless another attempt already has. The manifest is written last."""
     result = trees.read_untrusted(outputs, "result.json", jobs.MAX_RESULT_BYTES[job.stage])
-    jobs.parse_report(result, jobs.RESULT_TYPES[job.stage], "result.json")
+    parsed = jobs.parse_report(result, jobs.RESULT_TYPES[job.stage], "result.json")
     checkpoint = state = None
     if job.stage == "train":
         checkpoint = trees.put(store, outputs, "checkpoint", jobs.home_of(job.id))
@@ -45,6 +56,8 @@ def publish(store: Store, job: Job, outputs: Path, attempt: str, seconds: float)
     manifest = Manifest(
         attempt=attempt, result=blobs.put(store, result), checkpoint=checkpoint, state=state, seconds=seconds
     )
+    if isinstance(parsed, BuildResult):
+        manifest = manifest.replace(**parsed.publish(store, outputs))
     jobs.commit(store, job.id, manifest)
     if job.stage == "train":
         with suppress(DogmaError):  # The work is committed, and `dogma prune` gets what is left.

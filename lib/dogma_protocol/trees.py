@@ -45,7 +45,7 @@ class Tree(Stored):
 
 def put(store: Store, root: Path, folder: str = ".", home: str | None = None) -> str:
     """Stores `root/folder`. Only `root` is trusted: no link below it is followed, even in a race."""
-    tree = _describe(root, folder)
+    tree = describe(root, folder)
     digest = blobs.put(store, tree.to_bytes())
     left = set(tree.files)
     with _descend(root, folder) as descriptor:
@@ -60,7 +60,7 @@ def put(store: Store, root: Path, folder: str = ".", home: str | None = None) ->
 
 
 def digest_of_folder(root: Path, folder: str = ".", without: Collection[str] = ()) -> str:
-    return digest_of(_describe(root, folder, without).to_bytes())
+    return digest_of(describe(root, folder, without).to_bytes())
 
 
 def load(store: Store, digest: str) -> Tree:
@@ -77,16 +77,20 @@ def key_of(digest: str, path: str, file: File, home: str | None) -> str:
 
 def fetch(store: Store, digest: str, folder: Path, home: str | None = None) -> None:
     """Writes a tree's files below `folder`, verified. After an error, discard the folder."""
+    fetch_files(store, load(store, digest), folder, home and folder_of(digest, home))
+
+
+def fetch_files(store: Store, tree: Tree, folder: Path, prefix: str | None = None) -> None:
+    """Without the `prefix` of their keys, they are blobs."""
 
     def fetch_file(path: str, file: File) -> None:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         with (folder / path).open("wb") as target:
-            target.writelines(blobs.stream(store, file.digest, key_of(digest, path, file, home)))
+            target.writelines(blobs.stream(store, file.digest, prefix and prefix + path))
 
-    files = load(store, digest).files
     folder.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(_PARALLEL_READS) as pool:
-        list(pool.map(fetch_file, files, files.values()))
+        list(pool.map(fetch_file, tree.files, tree.files.values()))
 
 
 def check(store: Store, digest: str, home: str, hashed_bytes: int) -> None:
@@ -118,7 +122,7 @@ def read_untrusted(root: Path, name: str, limit: int) -> bytes:
     return data
 
 
-def _describe(root: Path, folder: str, without: Collection[str] = ()) -> Tree:
+def describe(root: Path, folder: str, without: Collection[str] = ()) -> Tree:
     files: dict[str, File] = {}
     total = 0
     with _descend(root, folder) as descriptor:

@@ -6,8 +6,9 @@ import random
 import zipfile
 from itertools import count
 
+from dogma_corpus.assembly import PROMPTS
 from dogma_corpus.audit import audit
-from dogma_corpus.build import PROMPTS, build
+from dogma_corpus.build import build
 from dogma_corpus.pieces import read_pieces
 from dogma_corpus.shards import read_index
 from dogma_protocol import trees

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.overlap_inputs import mutate
-from dogma_corpus.build import PROMPTS
+from dogma_corpus.assembly import PROMPTS
 from dogma_protocol.messages import AuditResult, Progress
 from tests.corpus.support import Bench, dna, fasta, jsonl, prose, request, reverse_complement
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from benchmarks.overlap_inputs import mutate
 from dogma_corpus import blocks
-from dogma_corpus.build import PROMPTS
+from dogma_corpus.assembly import PROMPTS
 from dogma_corpus.compare import Side, compare
 from dogma_corpus.formats import InputFile
 from dogma_corpus.overlap import detectors, homology, phrases

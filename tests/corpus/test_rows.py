@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.overlap_inputs import mutate
-from dogma_corpus.build import PROMPTS
+from dogma_corpus.assembly import PROMPTS
 from dogma_corpus.compare import Side, compare
 from dogma_corpus.rows import words
 from dogma_protocol.errors import BadInputError

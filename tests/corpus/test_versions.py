@@ -2,7 +2,7 @@
 
 import pytest
 
-from dogma_corpus import build, scrubbing
+from dogma_corpus import assembly, scrubbing
 from dogma_corpus.holdings import Holdings, Leaks
 from dogma_protocol import sketches
 from dogma_protocol.errors import BadInputError
@@ -20,8 +20,8 @@ def earlier(bench, monkeypatch):
             patch.setattr(Holdings, "in_files", lambda *_: Leaks([], {}))
             patch.setattr(sketches, "put", lambda *_: None)
             if not records_input:
-                report = build.BuildReport
-                patch.setattr(build, "BuildReport", lambda **fields: report(**fields | {"input": None}))
+                report = assembly.BuildReport
+                patch.setattr(assembly, "BuildReport", lambda **fields: report(**fields | {"input": None}))
             return bench.build(*sources, version="1")
 
     return run

@@ -181,14 +181,21 @@ class World:
         self.runner.images[task.id] = self.image
 
     def _audit(self, task):
-        count = int((task.job.inputs["data"], task.job.inputs["heldout"]) in self.overlapping)
-        return {
+        inputs = dict(task.job.inputs)
+        held_out = inputs.pop("heldout")
+        clean = {
             "detector": task.job.request["detector"],
             "version": 1,
             "thresholds": {},
-            "count": count,
+            "count": 0,
             "overlaps": [],
-        }, {}
+        }
+        found = {
+            each: clean | {"count": int((each, held_out) in self.overlapping)}
+            for each in inputs.values()
+            if not corpora.is_erased(self.store, each)
+        }
+        return found[inputs["data"]] if "data" in inputs else clean | {"trees": found}, {}
 
     def _train(self, task):
         honest = {

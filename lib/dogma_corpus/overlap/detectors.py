@@ -7,12 +7,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from dogma_corpus.blocks import BLOCK, block_ends
+from dogma_corpus.blocks import block_ends
 from dogma_corpus.overlap import homology
 from dogma_corpus.overlap.homology import Homology
 from dogma_corpus.overlap.phrases import Phrases
 from dogma_corpus.overlap.views import Match, Places, Span, View, Views
-from dogma_corpus.pieces import Piece, batches
+from dogma_corpus.pieces import BLOCK, Piece, batches
 from dogma_protocol.contract import Detector
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.messages import Overlap

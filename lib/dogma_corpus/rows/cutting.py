@@ -1,13 +1,16 @@
-"""Copies a file without some of its rows. In a text file, every other byte stays."""
+"""Copies a file without some of its rows, or in parts. In a text file, a row keeps its bytes."""
 
+import shutil
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import IO
 
 import numpy as np
+from numpy.typing import NDArray
 from xopen import xopen
 
 from dogma_corpus.formats import InputFile, codec_of, head, only_member, sniff
@@ -18,6 +21,7 @@ from dogma_protocol.messages import Overlap
 
 LONGEST_SEQUENCE = 100_000
 _ROWS_PER_FILE = 5
+_OPEN_PARTS, _BUFFERED_CHARACTERS = 128, 16 << 20
 _ARRAYS = (".npy", ".npz", ".pt", ".pkl", ".h5", ".hdf5", ".safetensors", ".bin", ".arrow", ".feather")
 
 
@@ -59,10 +63,68 @@ def copy_without(file: InputFile, layout: Layout, cut: Set[int], target: Path) -
     """`cut` counts rows from 0. The copy is compressed as the file is."""
     with _like(file, target) as copy:
         if layout.form == "parquet":
-            _parquet(file, cut, copy)
+            with reading.parquet_file(file) as parquet:
+                parts = np.zeros(parquet.metadata.num_rows, np.int64)
+            parts[list(cut)] = -1
+            _parquet(file, parts, {0: copy})
             return
         kept = _json(file, layout, cut) if layout.form == "json" else _lines(file, layout, cut)
         copy.writelines(text.encode(errors="surrogateescape") for text in kept)
+
+
+def copy_in_parts(file: InputFile, layout: Layout, parts: NDArray[np.int64], folder: Path) -> None:
+    """Writes each row to `folder/PART`, under the file's header. A row whose part is below 0 is left out."""
+    wanted = np.unique(parts[parts >= 0]).tolist()
+    if layout.form == "parquet":
+        for first in range(0, len(wanted), _OPEN_PARTS):
+            with ExitStack() as stack:
+                some = wanted[first : first + _OPEN_PARTS]
+                _parquet(file, parts, {n: stack.enter_context(_like(file, folder / str(n))) for n in some})
+        return
+    # Through plain drafts, since a year of days is too many files to keep open, each with its compressor.
+    waiting: dict[int, list[str]] = defaultdict(list)
+
+    def flush() -> None:
+        while waiting:
+            part, texts = waiting.popitem()
+            with (folder / f"{part}.draft").open("ab") as draft:
+                draft.write("".join(texts).encode(errors="surrogateescape"))
+
+    size = 0
+    for part, text in (_json_parts if layout.form == "json" else _line_parts)(file, layout, parts.tolist()):
+        if part >= 0:
+            waiting[part].append(text)
+        if (size := size + len(text)) > _BUFFERED_CHARACTERS:
+            size = 0
+            flush()
+    flush()
+    for part in wanted:
+        with (folder / f"{part}.draft").open("rb") as draft, _like(file, folder / str(part)) as copy:
+            shutil.copyfileobj(draft, copy)
+        (folder / f"{part}.draft").unlink()
+
+
+def _line_parts(file: InputFile, layout: Layout, parts: list[int]) -> Iterator[tuple[int, str]]:
+    """Blank lines go with the row before them."""
+    starts = zip((row.start for row in reading.rows(file, layout)), parts, strict=True)
+    coming, present, everyone = next(starts, None), None, set(parts)
+    with reading.opened(file) as text:
+        for number, line in enumerate(text):
+            if coming and number == coming[0]:
+                present, coming = coming[1], next(starts, None)
+            yield from ((part, line) for part in (everyone if present is None else [present]))
+
+
+def _json_parts(file: InputFile, layout: Layout, parts: list[int]) -> Iterator[tuple[int, str]]:
+    done, opening, begun = 0, "", set[int]()
+    with reading.opened(file) as text:
+        for row, part in zip(reading.rows(file, layout), parts, strict=True):
+            before, value = text.read(row.start - done), text.read(row.end - row.start)
+            opening, done = opening if done else before, row.end
+            yield part, (("," if part in begun else opening) + value if layout.skipped else value + "\n")
+            begun.add(part)
+        closing = text.read() if layout.skipped else ""
+    yield from ((part, closing) for part in begun)
 
 
 @contextmanager
@@ -103,13 +165,15 @@ def _json(file: InputFile, layout: Layout, cut: Set[int]) -> Iterator[str]:
         yield from text
 
 
-def _parquet(file: InputFile, cut: Set[int], copy: IO[bytes]) -> None:
-    with reading.parquet_file(file) as parquet:
+def _parquet(file: InputFile, parts: NDArray[np.int64], copies: dict[int, IO[bytes]]) -> None:
+    with reading.parquet_file(file) as parquet, ExitStack() as stack:
         from pyarrow.parquet import ParquetWriter
 
-        kept, done = np.ones(parquet.metadata.num_rows, bool), 0
-        kept[list(cut)] = False
-        with ParquetWriter(copy, parquet.schema_arrow) as writer:
-            for batch in parquet.iter_batches(use_threads=False):
-                writer.write_batch(batch.filter(kept[done : done + batch.num_rows]))
-                done += batch.num_rows
+        writers = {
+            n: stack.enter_context(ParquetWriter(copy, parquet.schema_arrow)) for n, copy in copies.items()
+        }
+        done = 0
+        for batch in parquet.iter_batches(use_threads=False):
+            here, done = parts[done : done + batch.num_rows], done + batch.num_rows
+            for part in writers.keys() & set(np.unique(here).tolist()):
+                writers[part].write_batch(batch.filter(here == part))

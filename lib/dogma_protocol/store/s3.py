@@ -57,7 +57,7 @@ _REMEDIES = {
 }
 
 
-def connect(**settings: Any) -> Any:
+def connect(signature: object = None, **settings: Any) -> Any:
     """A boto3 client. `settings` override the environment."""
     # boto3 itself reads only AWS_DEFAULT_REGION.
     settings.setdefault("region_name", os.environ.get("AWS_REGION") or None)
@@ -65,7 +65,8 @@ def connect(**settings: Any) -> Any:
         # On the session, so that it holds for STS too. HTTPS_PROXY would also divert the calls to the API server.
         session, proxy = botocore.session.get_session(), os.environ.get("DOGMA_STORE_PROXY")
         session.set_default_client_config(Config(proxies={"http": proxy, "https": proxy} if proxy else None))
-        return boto3.session.Session(botocore_session=session).client("s3", config=_CONFIG, **settings)
+        config = _CONFIG.merge(Config(signature_version=signature)) if signature else _CONFIG
+        return boto3.session.Session(botocore_session=session).client("s3", config=config, **settings)
     except (boto.BotoCoreError, ValueError) as error:
         raise BadInputError(f"Cannot set up S3: {error}. Correct the AWS_* variables.") from error
 

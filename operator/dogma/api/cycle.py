@@ -1,14 +1,16 @@
 """Cycle: what proposes Candidates, round after round."""
 
 from typing import Annotated, Literal, Self
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from dogma.api.common import Name, PassedThrough, Status, cel
 from dogma.api.recipe import Recipe
 from dogma.api.rounds import Round
+from dogma.api.schedule import Schedule, TimeZone
+from dogma.api.workload import Duration
 from dogma_protocol import builtin, documents
+from dogma_protocol.corpora import LATEST
 from dogma_protocol.documents import FieldError, suggest
 from dogma_protocol.records import Record
 
@@ -43,15 +45,24 @@ class CycleSpec(Recipe):
     """What to train, what may be mutated, and how often."""
 
     model_config = cel(
-        ("self.livePointer == oldSelf.livePointer", "livePointer is immutable: create another Cycle")
+        ("self.livePointer == oldSelf.livePointer", "livePointer is immutable: create another Cycle"),
+        ("!has(self.trigger) || !has(self.schedule)", "give a trigger or a schedule, and not both"),
     )
 
     mutations: dict[Annotated[str, Field(max_length=128)], Bounds] | None = Field(
         None, max_length=32, description="By hyperparameter. Default: the built-in trainer's four scalars."
     )
-    rounds: int = Field(1, ge=0, le=10**8, description="How many in all; with `schedule`, at each tick.")
-    schedule: str | None = Field(None, max_length=128, description="Cron. Missed ticks collapse into one.")
-    time_zone: str = Field("UTC", max_length=64, description="The schedule's zone, such as Europe/Paris.")
+    rounds: int = Field(
+        1, ge=0, le=10**8, description="How many in all; or at each tick, or for each new version."
+    )
+    schedule: Schedule | None = Field(None, description="Cron. Missed ticks collapse into one.")
+    time_zone: TimeZone = Field("UTC", description="The schedule's zone, such as Europe/Paris.")
+    trigger: Literal["NewData"] | None = Field(
+        None, description="Runs `rounds` for each new version of `data`."
+    )
+    max_data_age: Duration | None = Field(
+        None, description="It stalls while its newest data is older than this."
+    )
     start: Name | None = Field(
         None, alias="from", description="Where a new branch starts: live, init or a candidate's name."
     )
@@ -69,32 +80,6 @@ class CycleSpec(Recipe):
         1, ge=1, le=64, description="How many trials run at once; without trials, how many rounds."
     )
     suspend: bool = Field(False, description="Stops new rounds. Those in flight finish.")
-
-    @field_validator("schedule")
-    @classmethod
-    def _is_cron(cls, schedule: str | None) -> str | None:
-        if schedule is not None:
-            from croniter import CroniterError, croniter
-
-            try:
-                # Six fields would be read as seconds, which nobody who writes a CronJob means.
-                if len(schedule.split()) not in (1, 5):
-                    raise CroniterError
-                croniter(schedule).get_prev()
-            except CroniterError:
-                raise ValueError(
-                    f'{schedule!r} is no schedule. Give five fields, like "0 2 * * *".'
-                ) from None
-        return schedule
-
-    @field_validator("time_zone")
-    @classmethod
-    def _is_a_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise ValueError(f"{name!r} is no time zone. Write it like Europe/Paris, or UTC.") from None
-        return name
 
     @model_validator(mode="after")
     def _mutates_numbers(self) -> Self:
@@ -116,6 +101,10 @@ class CycleSpec(Recipe):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.trigger and self.schedule:
+            raise FieldError(("trigger",), "cannot stand beside `schedule`. Put the schedule in the Corpus.")
+        if self.trigger and not self.data.endswith(f":{LATEST}"):
+            raise FieldError(("data",), f"never changes, so `trigger` would not fire. Write NAME:{LATEST}.")
         if self.parent == "none" and self.start not in (None, "init"):
             raise FieldError(
                 ("from",), "names weights, but `parent: none` starts from none. Remove one of them."
@@ -126,6 +115,10 @@ class CycleSpec(Recipe):
             path, message = documents.explain(builtin.Budget, error.errors()[0])
             raise FieldError(("trialBudget", *path), message) from None
         return self
+
+    @property
+    def recurs(self) -> bool:
+        return bool(self.schedule or self.trigger)
 
     @property
     def named_parent(self) -> str | None:
@@ -149,5 +142,7 @@ class CycleStatus(Status):
     rejected: int = Field(0, description="How many were rejected.")
     failed: int = Field(0, description="How many reached no verdict.")
     in_flight: list[Round] = Field([], description="Its rounds that have no verdict yet.")
-    last_tick: str | None = Field(None, description="The last tick of the schedule that it served.")
+    last_tick: str | None = Field(
+        None, description="The last tick that it served, or when the last version was built."
+    )
     next_tick: str | None = Field(None, description="The next tick of the schedule.")

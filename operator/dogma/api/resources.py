@@ -1,4 +1,4 @@
-"""The three kinds as whole documents."""
+"""The kinds as whole documents."""
 
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
@@ -7,6 +7,7 @@ from pydantic import ConfigDict
 
 from dogma.api.candidate import CandidateSpec, CandidateStatus
 from dogma.api.common import Name, ShortName, Status
+from dogma.api.corpus import CorpusSpec, CorpusStatus
 from dogma.api.cycle import CycleSpec, CycleStatus
 from dogma.api.pointer import PointerSpec, PointerStatus
 from dogma_protocol.records import Record
@@ -26,7 +27,7 @@ class Header(Record):
     model_config = ConfigDict(extra="ignore")
 
     api_version: Literal["dogma.dev/v1alpha1"]
-    kind: Literal["LivePointer", "Cycle", "Candidate"]
+    kind: Literal["LivePointer", "Cycle", "Candidate", "Corpus"]
 
 
 class Resource(Header, Generic[Spec]):
@@ -45,10 +46,11 @@ class Kind:
 
     @property
     def plural(self) -> str:
-        return f"{self.name.lower()}s"
+        return "corpora" if self.name == "Corpus" else f"{self.name.lower()}s"
 
 
 POINTER = Kind("LivePointer", PointerSpec, PointerStatus)
 CYCLE = Kind("Cycle", CycleSpec, CycleStatus)
 CANDIDATE = Kind("Candidate", CandidateSpec, CandidateStatus)
-KINDS = {kind.name: kind for kind in (POINTER, CYCLE, CANDIDATE)}
+CORPUS = Kind("Corpus", CorpusSpec, CorpusStatus)
+KINDS = {kind.name: kind for kind in (POINTER, CYCLE, CANDIDATE, CORPUS)}

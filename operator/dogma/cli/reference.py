@@ -18,11 +18,12 @@ _INTRODUCTION = f"""\
 <!-- Generated from operator/dogma/api and operator/dogma/cli by `make generate`. Do not edit. -->
 # Reference
 
-The fields of the three resources (`apiVersion: {API_VERSION}`, namespaced), and every command. On a cluster,
+The fields of the resources (`apiVersion: {API_VERSION}`, namespaced), and every command. On a cluster,
 `kubectl explain cycle.spec` gives the same descriptions. The files that a workload reads and writes are in
 [protocol.md](protocol.md).
 
-[LivePointer](#livepointer) · [Cycle](#cycle) · [Candidate](#candidate) · [Types](#types) · [Commands](#commands)"""
+[LivePointer](#livepointer) · [Cycle](#cycle) · [Candidate](#candidate) · [Corpus](#corpus) · [Types](#types) ·
+[Commands](#commands)"""
 _SHARED_OPTIONS = {
     "store": "[--store PATH]",
     "namespace": "[-n NAME]",
@@ -82,7 +83,7 @@ def _type(field: Json) -> str:
     elif isinstance(values := field.get("additionalProperties"), dict):
         name = f"map to {_type(values)}"
     else:
-        name = field.get("type", "integer or string")
+        name = field.get("type", "integer or string" if "pattern" in field else "one value, or a list")
     limits = [f"{sign} {_number(field[key])}" for key, sign in _BOUNDS.items() if key in field]
     for key, unit in _SIZES.items():
         if most := field.get(f"max{key}"):

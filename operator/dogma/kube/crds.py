@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from dogma.api.common import GROUP, VERSION
-from dogma.api.resources import CANDIDATE, CYCLE, KINDS, POINTER, Kind
+from dogma.api.resources import CANDIDATE, CORPUS, CYCLE, KINDS, POINTER, Kind
 from dogma_protocol.records import Json, Record, plain_numbers
 
 _HEADER = "# Generated from operator/dogma/api by `make generate`. Do not edit.\n"
@@ -15,8 +15,9 @@ _DESCRIPTIONS = {
     POINTER: "A LivePointer names the live model, and moves only when all eight gates are green.",
     CYCLE: "A Cycle proposes Candidates for a LivePointer, each by one bounded mutation.",
     CANDIDATE: "A Candidate is one model on its way from a proposal to a verdict.",
+    CORPUS: "A Corpus declares data, which is built into a new version whenever its sources change.",
 }
-_SHORT_NAMES = {POINTER: ["lp"], CYCLE: ["cyc"], CANDIDATE: ["cand"]}
+_SHORT_NAMES = {POINTER: ["lp"], CYCLE: ["cyc"], CANDIDATE: ["cand"], CORPUS: ["corp"]}
 # Name, type, path, and whether it shows only with -o wide.
 _COLUMNS = {
     POINTER: [
@@ -52,6 +53,17 @@ _COLUMNS = {
         ("Pointer", "string", ".spec.livePointer", True),
         ("Message", "string", ".status.message", True),
     ],
+    CORPUS: [
+        ("Version", "string", ".status.version", False),
+        ("Phase", "string", ".status.phase", False),
+        ("Train", "integer", ".status.sizes.train", False),
+        ("Test", "integer", ".status.sizes.test", False),
+        ("Real", "number", ".status.realShare", False),
+        ("Newest", "date", ".status.newestData", False),
+        ("Checked", "date", ".status.lastCheck", False),
+        ("Next", "string", ".status.nextCheck", True),
+        ("Message", "string", ".status.message", True),
+    ],
 }
 
 
@@ -62,7 +74,8 @@ def definition(kind: Kind) -> Json:
         "description": _DESCRIPTIONS[kind],
         "required": ["spec"],
         "properties": {
-            "spec": schema_of(kind.spec, defaults=True),
+            # A Corpus refuses some fields where they have no effect, so none may be filled in.
+            "spec": schema_of(kind.spec, defaults=kind != CORPUS),
             "status": schema_of(kind.status, defaults=False),
         },
     }

@@ -13,9 +13,9 @@ from dogma.api.pointer import PointerSpec, Request
 from dogma.api.workload import Workload
 from dogma.followers.queue import Key
 from dogma.kube.jobs import admission, manifests
-from dogma.kube.runtime.client import CONFIG_MAPS, CYCLES, POINTERS
+from dogma.kube.runtime.client import CONFIG_MAPS, CORPORA, CYCLES, POINTERS
 from dogma.kube.runtime.cluster import Cluster
-from dogma.kube.runtime.objects import time_of, version_of
+from dogma.kube.runtime.objects import name_of, time_of, version_of
 from dogma.loop.specs import Applied, Specs, Unusable
 from dogma.rules.policy import Program
 from dogma_protocol import documents
@@ -36,7 +36,7 @@ class SpecReader:
         if (body := self._cluster.client.get(POINTERS, *self._key)) is None:
             return self._others
         self._cluster.cache.put(POINTERS, body, notify=False)
-        parsed = _parse(Request, json.dumps(body["spec"].get("request")))
+        parsed = parse(Request, json.dumps(body["spec"].get("request")))
         request = parsed if isinstance(parsed, Request) else None
         return replace(self._others, pointer=self._applied(PointerSpec, body), request=request)
 
@@ -49,7 +49,7 @@ class SpecReader:
         )
 
     def _applied(self, kind: type[S], body: Json) -> Applied[S] | Unusable:
-        spec, metadata = _parse(kind, json.dumps(body["spec"])), body["metadata"]
+        spec, metadata = parse(kind, json.dumps(body["spec"])), body["metadata"]
         if not isinstance(spec, kind):
             return Unusable("InvalidSpec", str(spec), version_of(body))
         is_pointer = isinstance(spec, PointerSpec)
@@ -61,7 +61,8 @@ class SpecReader:
     def _program(self, workload: Workload, is_evaluator: bool) -> Program | Unusable:
         installation, namespace = self._cluster.installation, self._key[0]
         evaluators = () if is_evaluator else self._cluster.evaluators(namespace)
-        if refusal := admission.refusal(workload, installation, evaluators):
+        refusal = admission.refusal(workload, installation, evaluators)
+        if refusal := refusal or (None if is_evaluator else self._reaching_sources(workload)):
             return Unusable("WorkloadRefused", refusal)
         # A script in a ConfigMap decides results as much as one in the image does.
         sources = (variable.value_from.config_map_key_ref for variable in workload.env if variable.value_from)
@@ -81,9 +82,34 @@ class SpecReader:
             files=digest_of(canonical(contents)) if contents else None,
         )
 
+    def _reaching_sources(self, trainer: Workload) -> str | None:
+        """A Corpus's sources hold its held-out rows too."""
+        ours = _mounts(trainer)
+        for body in self._cluster.cache.everywhere(CORPORA, self._key[0]) if ours else ():
+            spec = body["spec"]
+            theirs = {("Secret", spec.get("s3", {}).get("secret"))}
+            for volume in spec.get("volumes", []):
+                theirs |= {("claim", volume.get("claim")), ("ConfigMap", volume.get("configMap"))}
+            for kind, name in sorted(ours & theirs):
+                return (
+                    f"The Corpus {name_of(body)} reads its sources through the {kind} {name}, so its held-out data "
+                    f"could reach the trainer. Give the trainer a {kind} of its own."
+                )
+        return None
+
+
+def _mounts(workload: Workload) -> set[tuple[str, str]]:
+    named = [("claim", workload.cache)]
+    for volume in workload.volumes:
+        named += [("Secret", volume.secret), ("claim", volume.claim), ("ConfigMap", volume.config_map)]
+    for source in filter(None, (variable.value_from for variable in workload.env)):
+        keys = (("Secret", source.secret_key_ref), ("ConfigMap", source.config_map_key_ref))
+        named += [(kind, key.name) for kind, key in keys if key]
+    return {(kind, name) for kind, name in named if name}
+
 
 @lru_cache(4096)
-def _parse(kind: type[Record], text: str) -> Record | str:
+def parse(kind: type[Record], text: str) -> Record | str:
     try:
         return documents.validate(kind, json.loads(text))
     except ValidationError as error:

@@ -11,13 +11,17 @@ from dogma_protocol.messages import AuditRequest, ChallengeRequest, Source, Trai
 
 def audit(corpus: Corpus, policy: Policy) -> Job | None:
     """Shared by every pointer that asks the same question. None if the contract asks for no audit."""
+    return audit_of({"data": corpus.train}, policy)
+
+
+def audit_of(data: dict[str, str], policy: Policy) -> Job | None:
+    """`data` are trees, by their folder."""
     detector = policy.contract.overlap_detector
     if detector == "none":
         return None
     prompts = {probe.name: probe.prompt for probe in policy.contract.probes if probe.prompt}
     request = AuditRequest(detector=detector, version=DETECTOR_VERSIONS[detector], prompts=prompts)
-    inputs = {"data": corpus.train, "heldout": policy.held_out}
-    return Job(stage="audit", scope="", request=request.to_json(), inputs=inputs)
+    return Job(stage="audit", scope="", request=request.to_json(), inputs=data | {"heldout": policy.held_out})
 
 
 def train(pointer: str, proposal: Proposal, corpus: Corpus | None) -> Job:

@@ -1,6 +1,6 @@
 """The read-only view on which decisions are made: one ledger head, and what is written once in the store."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from operator import itemgetter
@@ -12,15 +12,16 @@ from cachetools import LRUCache, cached
 
 from dogma.ledger import plans
 from dogma.ledger.chain import DatedEvent, Head, Ledger
-from dogma.ledger.events import Assessment, Closed, Judged, Promotion, Proposed, Rescored, Retired
+from dogma.ledger.events import Assessment, Closed, JobResult, Judged, Promotion, Proposed, Rescored, Retired
 from dogma.ledger.snapshot import RoundInFlight, State
 from dogma.rules.archive import ScoredModel
 from dogma.rules.lineage import Proposal
 from dogma_protocol import blobs, corpora, jobs, trees
+from dogma_protocol.builds import JointAuditResult
 from dogma_protocol.corpora import Corpus, Registration
 from dogma_protocol.errors import CorruptError
 from dogma_protocol.jobs import Job
-from dogma_protocol.messages import ChallengeResult, Report
+from dogma_protocol.messages import AuditResult, ChallengeResult, Report
 from dogma_protocol.store import Store
 from dogma_protocol.trees import Tree
 
@@ -29,7 +30,7 @@ R = TypeVar("R", bound=Report)
 _CACHED_RESULT_BYTES = 4 << 20
 _CACHED_JOBS = 1024
 # A version never changes, so it is asked for once. `name:latest` is asked for on every head.
-_VERSIONS: WeakKeyDictionary[Store, dict[str, Registration]] = WeakKeyDictionary()
+_VERSIONS: WeakKeyDictionary[Store, dict[str, dict[str, Registration]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -93,21 +94,29 @@ class LedgerView:
 
     def registration(self, reference: str) -> Registration | None:
         if reference not in self._registrations:
-            known = _VERSIONS.setdefault(self.store, {})
-            found = self._registrations[reference] = known.get(reference) or corpora.find(
-                self.store, reference
-            )
+            known = _VERSIONS.setdefault(self.store, {}).setdefault(self.ledger.namespace, {})
+            found = known.get(reference) or corpora.find(self.store, reference, self.ledger.namespace)
+            self._registrations[reference] = found
             if found:
                 known[found.reference] = found
         return self._registrations[reference]
 
     def versions(self, corpus: str) -> Iterator[Registration]:
-        """Newest first."""
-        for key in self.store.list(f"corpora/{corpus}/order/"):
-            yield Registration.from_bytes(self.store.get(key), key)
+        """Newest first, with those that were deleted."""
+        return corpora.claims(self.store, corpus, self.ledger.namespace)
 
     def corpus(self, digest: str) -> Corpus:
-        return _corpus(self.store, digest)
+        return corpora.load(self.store, digest)
+
+    def audits(self, audits: Mapping[str, JobResult]) -> dict[str, AuditResult]:
+        """By corpus, for those that their Job did audit."""
+        results = {
+            digest: self.result(digest, JointAuditResult) for digest in {a.result for a in audits.values()}
+        }
+        found = {
+            digest: results[audit.result].of(self.corpus(digest).train) for digest, audit in audits.items()
+        }
+        return {digest: result for digest, result in found.items() if result}
 
     @property
     def validation(self) -> Tree:
@@ -177,11 +186,6 @@ def _training_job(view: LedgerView, proposal: Proposal) -> tuple[Proposal, Job]:
 def _validation(store: Store, held_out: str) -> Tree:
     parted = ((*path.partition("/"), file) for path, file in trees.load(store, held_out).files.items())
     return Tree(files={path: file for split, _, path, file in parted if split == "validation" and path})
-
-
-@lru_cache(1024)
-def _corpus(store: Store, digest: str) -> Corpus:
-    return corpora.load(store, digest)
 
 
 @cached(LRUCache(_CACHED_RESULT_BYTES, getsizeof=itemgetter(1)), lock=Lock())

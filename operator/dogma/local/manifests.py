@@ -13,6 +13,7 @@ from dogma.api.pointer import PointerSpec
 from dogma.api.resources import KINDS, Header, Resource, Spec
 from dogma.api.workload import Workload
 from dogma.local import programs
+from dogma.local.corpora import WrittenCorpus, is_corpus, parse
 from dogma.loop.runner import Task
 from dogma.loop.specs import Applied, Specs
 from dogma_protocol import corpora, documents
@@ -85,17 +86,28 @@ class Loop:
 @dataclass
 class Manifests:
     loops: list[Loop] = field(default_factory=list)
-    corpora: list[Document] = field(default_factory=list)
+    corpora: list[WrittenCorpus] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
-    def require_corpora(self, store: Store, coming: Sequence[str] = ()) -> None:
-        """`coming` are the references that building these files' own corpora will make good."""
-        for document, path, reference in (use for loop in self.loops for use in loop.corpora()):
-            try:
-                if reference not in coming:
-                    corpora.require(store, reference)
-            except BadInputError as error:
-                raise BadInputError(document.blame(path, str(error))) from None
+    def builds(self, namespace: str) -> list[tuple[WrittenCorpus, str]]:
+        """A corpus that names no namespace is built in that of each pointer."""
+        ours = list(dict.fromkeys(loop.namespace for loop in self.loops)) or [namespace]
+        return [
+            (each, space) for each in self.corpora for space in ([each.namespace] if each.namespace else ours)
+        ]
+
+    def require_corpora(self, store: Store, coming: Sequence[tuple[WrittenCorpus, str]] = ()) -> None:
+        """`coming` are still to be built. One without a `version` may come to have any."""
+        for loop in self.loops:
+            built = [each.content for each, namespace in coming if namespace == loop.namespace]
+            for document, path, reference in loop.corpora():
+                name, _, version = reference.partition(":")
+                if any(c.name == name and version in (c.version or version, corpora.LATEST) for c in built):
+                    continue
+                try:
+                    corpora.require(store, reference, loop.namespace)
+                except BadInputError as error:
+                    raise BadInputError(document.blame(path, str(error))) from None
 
 
 def read(paths: Sequence[Path], namespace: str) -> Manifests:
@@ -103,8 +115,8 @@ def read(paths: Sequence[Path], namespace: str) -> Manifests:
     found: dict[tuple[str, str, str], Written[Any]] = {}
     for document in (document for file in _files(paths) for document in documents.read(file)):
         data = document.data if isinstance(document.data, dict) else {}
-        if "sources" in data and "kind" not in data:
-            manifests.corpora.append(document)
+        if is_corpus(document):
+            manifests.corpora.append(parse(document))
         elif _belongs_to_kubernetes(data):
             manifests.notices.append(
                 document.blame((), f"{data['kind']} means nothing on a laptop, so it is ignored.")
@@ -129,7 +141,7 @@ def read(paths: Sequence[Path], namespace: str) -> Manifests:
                     written.document.blame(("spec", "livePointer"), f"{message} Pass its file too.")
                 )
             (loop.cycles if kind_name == "Cycle" else loop.candidates)[name] = written
-    if not loops:
+    if not (loops or any(each.is_resource for each in manifests.corpora)):
         names = ", ".join(map(str, paths))
         raise BadInputError(f"{names}: holds no LivePointer. `dogma init DIR` writes an example.")
     manifests.loops = list(loops.values())

@@ -1,8 +1,11 @@
 """When a Cycle owes a round, and when a Candidate that a user applied may start."""
 
+from datetime import UTC, datetime
+
 from dogma.api.cycle import CycleSpec
+from dogma.api.workload import seconds_of
 from dogma.ledger.events import Proposed
-from dogma.loop import propose, schedules, trials
+from dogma.loop import policy, propose, schedules, trials
 from dogma.loop.specs import Applied, Unusable
 from dogma.loop.step import DONE, Append, Situation, Step, Wait, stall, stall_on
 from dogma_protocol.records import canonical, digest_of
@@ -10,6 +13,7 @@ from dogma_protocol.records import canonical, digest_of
 STALL_AFTER_FAILURES = 3
 MAX_CYCLES = 1000
 MAX_IN_FLIGHT = 1000
+_UNDATED = datetime(2000, 1, 1, tzinfo=UTC)  # Release 0.1.0 recorded no time of a build.
 _POINTER_STALLED = stall("PointerStalled", "Its LivePointer can judge nothing.")
 
 
@@ -21,17 +25,24 @@ def advance(now: Situation, name: str) -> Step:
     if not now.can_judge:
         return _POINTER_STALLED
     spec, (tick, _) = cycle.spec, schedules.ticks(cycle, counts.tick, now.now)
+    if spec.trigger:
+        if isinstance(newest := policy.registered(now.view, spec.data), Wait):
+            return DONE if spec.suspend else newest
+        tick = newest.time or _UNDATED  # Each version is a tick, and those that were missed collapse.
     keeps_failing = counts.failures_in_a_row >= STALL_AFTER_FAILURES
     if keeps_failing and (counts.tick, counts.specs) == (tick, _basis(now, cycle)):
         return stall(
             "RepeatedFailures",
             f"{counts.failures_in_a_row} rounds in a row failed; `dogma explain {counts.last_failure}` has the "
-            f"cause. It goes on once its spec or the evaluator changes{', or at its next tick' * bool(spec.schedule)}.",
+            f"cause. It goes on once its spec or the evaluator changes{', or at its next tick' * spec.recurs}.",
         )
-    if spec.schedule is None:
+    if not spec.recurs:
         owed = spec.rounds - (counts.round - counts.replaced)
     else:
         owed = spec.rounds - counts.rounds_this_tick * (tick == counts.tick) if tick else 0
+    # Also while it owes no round: a Cycle that waits for new data must tell when none comes.
+    if not spec.suspend and (owed > 0 or spec.recurs) and (step := _require_fresh(now, spec)):
+        return step
     if owed <= 0 or spec.suspend:
         return DONE
     # Trials ask what to do next with the last round's model, so they wait for it.
@@ -71,6 +82,22 @@ def _basis(now: Situation, cycle: Applied[CycleSpec]) -> str:
     assert isinstance(now.specs.pointer, Applied)
     parts = [cycle.spec, cycle.program, now.specs.pointer.spec.evaluator]
     return digest_of(canonical([*(part.identity() for part in parts), cycle.generation, now.state.epoch]))
+
+
+def _require_fresh(now: Situation, spec: CycleSpec) -> Step:
+    corpus = now.view.registration(spec.data) if spec.max_data_age else None
+    if corpus is None or spec.max_data_age is None:
+        return DONE
+    if corpus.newest is None:
+        message = f"An earlier release built {corpus.reference}, so the age of its data is not known."
+        return stall("DataTooOld", f"{message} Build a version with new data, or remove `maxDataAge`.")
+    if (now.now - corpus.newest).total_seconds() <= seconds_of(spec.max_data_age):
+        return DONE
+    return stall(
+        "DataTooOld",
+        f"The newest data of {corpus.reference} is from {corpus.newest:%F %R} UTC, and `maxDataAge` is "
+        f"{spec.max_data_age}. See why none arrives; it goes on by itself once some does.",
+    )
 
 
 def _require_room(now: Situation) -> Step:

@@ -13,7 +13,7 @@ from dogma.rules.gates import GateInput, Incumbent
 from dogma.rules.lineage import Proposal
 from dogma.rules.policy import Policy
 from dogma.rules.versions import CURRENT, Rules
-from dogma_protocol.messages import AuditResult, ChallengeResult, TrainResult
+from dogma_protocol.messages import ChallengeResult, TrainResult
 
 
 def verdict(
@@ -56,7 +56,7 @@ def assess(
         trained=view.result(evidence.training.result, TrainResult),
         result=result,
         corpora={digest: view.corpus(digest) for digest in proposal.all_data},
-        audits={digest: view.result(audit.result, AuditResult) for digest, audit in evidence.audits.items()},
+        audits=view.audits(evidence.audits),
         withdrawn=view.state.withdrawn,
     )
     if not as_challenger:

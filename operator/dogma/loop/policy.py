@@ -8,11 +8,11 @@ from dogma.ledger.events import PolicySet
 from dogma.ledger.snapshot import Looks
 from dogma.ledger.view import LedgerView
 from dogma.loop.specs import Unusable
-from dogma.loop.step import DONE, Append, Situation, Step, Wait, stall, stall_on
+from dogma.loop.step import DONE, Append, Done, Situation, Step, Wait, stall, stall_on
 from dogma.rules import data
 from dogma.rules.policy import Policy, resolve
 from dogma.rules.versions import CURRENT
-from dogma_protocol import sketches
+from dogma_protocol import corpora, sketches
 from dogma_protocol.corpora import Registration
 
 
@@ -22,7 +22,8 @@ def adopt(now: Situation) -> Step:
         return stall_on(pointer)
     if isinstance(held_out := registered(now.view, pointer.spec.held_out), Wait):
         return held_out
-    corpus, contract = now.view.corpus(held_out.digest), resolve(pointer.spec.contract)
+    corpus = now.view.corpus(held_out.digest)
+    contract = resolve(pointer.spec.contract, corpus)
     if pointer.spec.evaluator.is_built_in and (lack := data.held_out_fault(contract, corpus)):
         return stall("NoHeldOutData", f"{held_out.reference} {lack}")
     known = state.policy
@@ -33,6 +34,8 @@ def adopt(now: Situation) -> Step:
     wanted = (held_out.reference, pointer.spec.approval, CURRENT.version, _is_open(pointer.spec.evaluator))
     if not changed and wanted == (state.corpus, state.approval, state.rules, state.is_open):
         return DONE
+    if step := require_kept(now.view, held_out, corpus.held_out):
+        return step
     # An approval may name a revision. Whenever one could be on its way, a new policy is a new revision.
     is_asked = request is not None and (request.action, request.revision) == ("approve", state.revision)
     return Append(
@@ -97,5 +100,15 @@ def _looks_at(view: LedgerView, held_out: str) -> int:
 
 
 def registered(view: LedgerView, reference: str) -> Registration | Wait:
-    message = f"The corpus {reference} is not in the store. Build it with `dogma data build CORPUS.yaml`."
+    message = f"The corpus {reference} is not in the store. {corpora.remedy(view.ledger.namespace)}"
     return view.registration(reference) or stall("UnknownCorpus", message)
+
+
+def require_kept(view: LedgerView, corpus: Registration, tree: str) -> Wait | Done:
+    """A version is remembered once it has been found, so this is asked as it comes into use."""
+    is_gone = corpora.is_erased(view.store, tree)
+    return (
+        stall("UnknownCorpus", f"The corpus {corpus.reference} was deleted. Name another.")
+        if is_gone
+        else DONE
+    )

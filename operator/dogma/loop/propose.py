@@ -19,7 +19,6 @@ from dogma.search import mutation
 from dogma.search import propose as search
 from dogma.search.mutation import derive_seed
 from dogma_protocol.corpora import Registration
-from dogma_protocol.messages import AuditResult
 from dogma_protocol.records import Json, canonical, digest_of, plain_numbers, short
 
 _MAX_NAME = 253
@@ -56,7 +55,9 @@ def for_cycle(now: Situation, name: str, cycle: Applied[CycleSpec], owed: int) -
 
     child = draft.proposal
     if trials.are_run(now, spec):
-        outcome = trials.choose(now, cycle, child, owed, is_new_lineage=parent is None)
+        outcome = trials.choose(
+            now, cycle, child, owed, is_new_lineage=parent is None, fruitless=origin.fruitless
+        )
         if not isinstance(outcome, trials.Outcome):
             return outcome
         is_exhausted = not any(mutation.moves(child.hyperparameters, spec.bounds))
@@ -165,12 +166,14 @@ def _vetted(now: Situation, reference: str) -> Registration | Wait:
     """Data that could never pass stalls here, before any training is spent on it."""
     if isinstance(corpus := policy.registered(now.view, reference), Wait):
         return corpus
+    if step := policy.require_kept(now.view, corpus, now.view.corpus(corpus.digest).train):
+        return step
     if fault := data.declared_share_fault(now.policy.contract, now.view.corpus(corpus.digest)):
         return stall("RealShareTooLow", f"realShare: {corpus.reference} {fault}")
     if isinstance(audits := challenge.audits(now, [corpus.digest], corpus.reference), Wait):
         return audits
-    for audit in audits.values():
-        if fault := data.overlap_fault(now.view.result(audit.result, AuditResult)):
+    for audit in now.view.audits(audits).values():
+        if fault := data.overlap_fault(audit):
             return stall("DataOverlaps", f"overlap: {corpus.reference} {fault}")
     return corpus
 

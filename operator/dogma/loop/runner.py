@@ -17,9 +17,22 @@ BUILT_IN_MODULES = {
     "train": "dogma_trainer",
     "challenge": "dogma_evaluator",
     "deliver": "dogma_deliverer",
+    "build": "dogma_corpus.job",
 }
-_ACTIVITIES = {"audit": "Auditing", "train": "Training", "challenge": "Challenging", "deliver": "Delivering"}
-_ROLES = {"audit": "audit", "train": "trainer", "challenge": "evaluator", "deliver": "deliverer"}
+_ACTIVITIES = {
+    "audit": "Auditing",
+    "train": "Training",
+    "challenge": "Challenging",
+    "deliver": "Delivering",
+    "build": "Building",
+}
+_ROLES = {
+    "audit": "audit",
+    "train": "trainer",
+    "challenge": "evaluator",
+    "deliver": "deliverer",
+    "build": "build",
+}
 _TAIL_LINES, _LAST_WORDS = 12, 3
 _TAIL_CHARACTERS = 1500
 _SHORTEST_SECRET = 8
@@ -31,7 +44,7 @@ class Task:
 
     job: Job
     workload: Workload
-    subject: str  # The candidate, or for an audit the corpus.
+    subject: str  # The candidate, or for an audit or a build the corpus.
     cycle: str | None = None
 
     @property

@@ -1,4 +1,4 @@
-"""When a Cycle's schedule ticks."""
+"""When a schedule ticks."""
 
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -19,11 +19,15 @@ def ticks(
     if cycle.spec.schedule is None:
         return None, None
     served = served if served and served <= now + _CLOCK_SKEW else None
-    minute = max(now, served or now).replace(second=0, microsecond=0)
-    latest, following = _around(cycle.spec.schedule, cycle.spec.time_zone, minute)
+    latest, following = around(cycle.spec.schedule, cycle.spec.time_zone, max(now, served or now))
     if served:
         return max(latest, served), following
     return (None if cycle.created and latest < cycle.created else latest), following
+
+
+def around(schedule: str, zone: str, now: datetime) -> tuple[datetime, datetime]:
+    """The latest tick, and the next."""
+    return _around(schedule, zone, now.replace(second=0, microsecond=0))
 
 
 @lru_cache(2048)

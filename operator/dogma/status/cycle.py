@@ -99,6 +99,8 @@ def _phase(decision: Decision, name: str, coming: datetime | None) -> tuple[Cycl
         return "Suspended", Wait("Suspended", "Set `suspend: false` to go on.")
     if coming:
         return "Scheduled", Wait("Scheduled", f"Its next tick is at {coming:%F %R} UTC.")
+    if cycle.spec.trigger:
+        return "Scheduled", Wait("AwaitingData", f"It goes on when {cycle.spec.data} is a new version.")
     done = (
         f"{counts.round - counts.replaced} of {cycle.spec.rounds} rounds are done. Raise `rounds` to go on."
     )

@@ -103,11 +103,10 @@ def _budget(pairs: tuple[str, ...], written: "Manifests") -> "Json":
 def _with_corpora(scratch: "Store", written: "Manifests") -> "Store":
     if written.corpora:
         from dogma.cli.views import corpora as corpus_views
-        from dogma_corpus.build import build
 
-        for document in written.corpora:
+        for corpus, namespace in written.builds(selected_namespace()):
             with corpus_views.steps() as step:
-                build(document.file, scratch, step)
+                corpus.build(scratch, namespace, step)
     written.require_corpora(scratch)
     return scratch
 

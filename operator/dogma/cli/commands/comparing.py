@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from dogma.cli.options import output_option, selected_store, store_option
+from dogma.cli.options import output_option, place_options, selected_namespace, selected_store
 from dogma_protocol.errors import BadInputError, DogmaError
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ _HEADINGS = {"dna": "DNA", "text": "text", "unseen": "unseen species"}
     help="Also score this Hugging Face model; repeatable.",
 )
 @click.option("--trust-remote-code", is_flag=True, help="Run the code that comes with those models.")
-@store_option
+@place_options
 @output_option
 def compare(
     corpus: str, families: tuple[str, ...], rates: tuple[float, ...], seeds: int, output: str, **given: Any
@@ -120,7 +120,11 @@ def compare(
             return lambda share: bars.update(bar, total=1, completed=share)
 
         found = comparison.compare(
-            selected_store(), corpus if ":" in corpus else f"{corpus}:latest", plan, announce
+            selected_store(),
+            corpus if ":" in corpus else f"{corpus}:latest",
+            plan,
+            announce,
+            selected_namespace(),
         )
     show(output, found.to_json, lambda: _as_text(found))
 

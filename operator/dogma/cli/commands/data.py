@@ -1,4 +1,4 @@
-"""`dogma data`: build, compare and describe corpora."""
+"""`dogma data`: build, compare, describe and delete corpora."""
 
 import gc
 from pathlib import Path
@@ -6,33 +6,49 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dogma.cli.options import output_option, selected_store, store_option
+from dogma.cli.options import output_option, place_options, settings, store_option
+from dogma_protocol.errors import BadInputError
 
 if TYPE_CHECKING:
     from dogma_corpus.reading import Readable
     from dogma_protocol.contract import Detector
+    from dogma_protocol.store import Store
 
 
 @click.group()
 @store_option
 def data() -> None:
-    """Build, compare and describe corpora."""
+    """Build, compare, describe and delete corpora."""
     # Loading Numba makes many lasting objects. Sweeping them over and over costs a third of a small build.
     gc.set_threshold(500_000)
 
 
 @data.command()
 @click.argument("file", metavar="CORPUS.yaml", type=click.Path(path_type=Path))
-@store_option
+@click.option("--shared", is_flag=True, help="For every namespace that has no corpus of this name.")
+@place_options
 @output_option
-def build(file: Path, output: str) -> None:
-    """Build a corpus, free of overlap with its held-out data, and register it."""
-    from dogma.cli.views import corpora as views
-    from dogma_corpus.build import build as build_corpus
+def build(file: Path, shared: bool, output: str) -> None:
+    """Build a corpus, free of overlap with its held-out data, and register it.
 
+    It belongs to the namespace that the file or -n names. Without one it is shared, unless that would change the
+    data of another namespace.
+    """
+    from dogma.cli.views import corpora as views
+    from dogma.local import corpora
+
+    written = corpora.read_one(file)
+    store, selected = _place()
+    is_named = settings().namespace or (settings().through_cluster and not shared)
+    namespace = written.namespace or (selected if is_named or (written.is_resource and not shared) else None)
+    if shared and namespace:
+        raise BadInputError(f"--shared cannot stand beside the namespace {namespace}. Keep one of them.")
+    if not (shared or namespace):
+        written.require_no_followers(store)
     with views.steps() as step:
-        built = build_corpus(file, selected_store(), step)
+        built = written.build(store, namespace, step)
     views.show_corpus(built.registration, built.corpus, built.report, output)
+    views.show_retained(written.retain(store, namespace))
 
 
 @data.command()
@@ -87,29 +103,53 @@ def overlap(
 
 
 @data.command("list")
-@store_option
+@place_options
 @output_option
 def list_corpora(output: str) -> None:
-    """List the registered corpora."""
+    """List the corpora of a namespace, and those that are shared."""
     from dogma.cli.views import corpora as views
     from dogma_protocol import corpora
 
-    store = selected_store()
-    registrations = [corpora.require(store, reference) for reference in corpora.references(store)]
+    store, namespace = _place()
+    registrations = corpora.visible(store, namespace)
     views.show_corpora([(r, corpora.load(store, r.digest)) for r in registrations], store.uri, output)
 
 
 @data.command()
 @click.argument("reference", metavar="NAME[:VERSION]")
-@store_option
+@place_options
 @output_option
 def show(reference: str, output: str) -> None:
     """Describe a corpus: its sources, its splits, and what its build removed."""
     from dogma.cli.views import corpora as views
-    from dogma_corpus.report import BuildReport
-    from dogma_protocol import blobs, corpora
+    from dogma_corpus.versions import report_of
+    from dogma_protocol import corpora
 
-    store = selected_store()
-    registration = corpora.require(store, reference if ":" in reference else f"{reference}:{corpora.LATEST}")
-    report = blobs.load(store, registration.report, BuildReport) if registration.report else None
-    views.show_corpus(registration, corpora.load(store, registration.digest), report, output, detail=True)
+    store, namespace = _place()
+    found = corpora.require(
+        store, reference if ":" in reference else f"{reference}:{corpora.LATEST}", namespace
+    )
+    views.show_corpus(found, corpora.load(store, found.digest), report_of(store, found), output, detail=True)
+
+
+@data.command()
+@click.argument("references", metavar="NAME:VERSION...", nargs=-1, required=True)
+@click.option("--dry-run", is_flag=True, help="Only say what would be deleted.")
+@place_options
+@output_option
+def delete(references: tuple[str, ...], dry_run: bool, output: str) -> None:
+    """Erase versions' bytes, and name the models that were trained on them. What is in use is refused."""
+    from dogma.cli.views import corpora as views
+    from dogma.tools import erasure
+
+    store, namespace = _place()
+    doomed = [erasure.find(store, reference, namespace) for reference in dict.fromkeys(references)]
+    models = erasure.models_trained_on(store, doomed)
+    views.show_erasure(erasure.delete(store, doomed, dry_run=dry_run), models, dry_run, output)
+
+
+def _place() -> "tuple[Store, str]":
+    from dogma.cli import sources
+
+    reader = sources.stored()
+    return reader.store, reader.namespace

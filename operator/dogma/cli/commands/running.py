@@ -8,23 +8,55 @@ from dogma.cli.options import place_options, selected_namespace, selected_store,
 from dogma_protocol.errors import BadInputError
 
 
-@click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-def init(folder: Path) -> None:
-    """Write the quick start into a folder."""
+class _WithGenomes(click.Command):
+    """Lets `--dna` take every word that follows it, as a shell expands `*.fa`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread, is_open = list[str](), False
+        for word in args:
+            if is_open and not word.startswith("-") and spread[-1] != "--dna":
+                spread.append("--dna")
+            spread.append(word)
+            is_open = word.partition("=")[0] == "--dna" or (is_open and not word.startswith("-"))
+        return super().parse_args(ctx, spread)
+
+
+@click.command(cls=_WithGenomes)
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
+@click.option(
+    "--dna",
+    "genomes",
+    metavar="FILE...",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="Write a project for these genomes, a source each. DIR comes first, and defaults to this folder.",
+)
+def init(folder: Path | None, genomes: tuple[Path, ...]) -> None:
+    """Write the quick start into a folder, or a project for your own genomes."""
     import importlib.resources
     import shlex
+    import tempfile
 
     from dogma.cli.views.terminal import notice
 
-    source = Path(str(importlib.resources.files("dogma_quickstart") / "corpus.yaml")).parent
-    files = {
-        folder / path.relative_to(source): path.read_bytes() for path in source.rglob("*") if path.is_file()
-    }
+    if genomes:
+        from dogma.local import dna_project
+
+        folder, what = folder or Path(), "the project"
+        with tempfile.TemporaryDirectory(prefix="dogma-init-") as scratch:
+            files = {
+                folder / n: text for n, text in dna_project.files(genomes, folder, Path(scratch)).items()
+            }
+    elif folder:
+        source = Path(str(importlib.resources.files("dogma_quickstart") / "corpus.yaml")).parent
+        found, what = filter(Path.is_file, source.rglob("*")), "the quick start"
+        files = {folder / path.relative_to(source): path.read_bytes() for path in found}
+    else:
+        raise click.UsageError("Give a folder for the quick start, or your genomes with --dna.")
     try:
         for target, content in files.items():
             if target.exists() and target.read_bytes() != content:
-                raise BadInputError(f"{target} exists and differs from the quick start's. Give a new folder.")
+                raise BadInputError(f"{target} exists and differs from {what}'s. Give a new folder.")
         for target, content in files.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(content)
@@ -32,9 +64,8 @@ def init(folder: Path) -> None:
         raise BadInputError(
             f"Cannot write {error.filename}: {error.strerror}. Give another folder."
         ) from error
-    notice(
-        f"Wrote the quick start. Next:\n  cd {shlex.quote(str(folder))}\n  dogma run corpus.yaml loop.yaml"
-    )
+    change = f"  cd {shlex.quote(str(folder))}\n" * (folder != Path())
+    notice(f"Wrote {what}. Next:\n{change}  dogma run corpus.yaml loop.yaml")
 
 
 @click.command()
@@ -43,7 +74,7 @@ def init(folder: Path) -> None:
 def run(files: tuple[Path, ...]) -> None:
     """Run resources on this machine. Run again, it resumes.
 
-    A FILE may be a folder of YAML files. A corpus.yaml among them is built first.
+    A FILE may be a folder of YAML files. A Corpus or a corpus.yaml among them is built first.
     """
     from dogma.cli.views import run as run_display
     from dogma.cli.views.terminal import notice
@@ -52,21 +83,19 @@ def run(files: tuple[Path, ...]) -> None:
     if settings().through_cluster:
         raise BadInputError("`run` is for this machine. On a cluster, use `kubectl apply -f`.")
     store, written = selected_store(), manifests.read(files, selected_namespace())
-    if written.corpora:
+    if builds := written.builds(selected_namespace()):
         from dogma.cli.views import corpora as corpus_views
-        from dogma_corpus import build, spec
 
-        declared = [spec.load(document.file)[0] for document in written.corpora]
-        written.require_corpora(
-            store, [f"{c.name}:{version}" for c in declared for version in (c.version, "latest")]
-        )
-        for document in written.corpora:
+        written.require_corpora(store, builds)
+        named = [reference for each in written.loops for _, _, reference in each.corpora()]
+        for corpus, namespace in builds:
             with corpus_views.steps() as step:
-                built = build.build(document.file, store, step)
+                built = corpus.build(store, namespace, step)
             corpus_views.show_corpus(built.registration, built.corpus, built.report, "text")
+            corpus_views.show_retained(corpus.retain(store, namespace, named))
     written.require_corpora(store)
     store.require_create_only()
-    for message in written.notices:
+    for message in (*written.notices, *(note for each in written.loops for note in loop.notices(each))):
         notice(f"Note: {message}", "dim")
 
     def announce_wait() -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -12,6 +12,9 @@ from dogma_corpus.report import BuildReport
 from dogma_protocol.corpora import Corpus, Registration, Split
 from dogma_protocol.messages import AuditResult, Overlap
 from dogma_protocol.records import Json, short
+
+if TYPE_CHECKING:
+    from dogma.tools.erasure import Erasure, TrainedModel
 
 _SPLITS: tuple[Split, ...] = get_args(Split)
 _OVERLAPS_SHOWN = 50
@@ -63,6 +66,8 @@ def show_corpus(
         for part in corpus.suite or []:
             console().print(text(f"suite.{part.role}: {part.name}, {part.records:,} records"))
         console().print(f"Real share of the training weight: {_share(described)}")
+        if registration.newest and (detail or (report and report.newest)):
+            console().print(f"Newest data: {registration.newest:%F %R} UTC")
         for source in sources:
             for line in _notes(source, detail):
                 console().print(text(f"{source['name']}: {line}"), soft_wrap=True)
@@ -82,6 +87,38 @@ def show_corpora(registered: Sequence[tuple[Registration, Corpus]], store: str, 
             for s in summaries
         )
         console().print(table(["corpus", "digest", "real share", *_SPLITS], rows))
+
+
+def show_retained(deleted: Sequence[str]) -> None:
+    if deleted:
+        notice(f"Deleted, as `retention` asks: {_some(deleted)}.")
+
+
+def show_erasure(erasure: "Erasure", models: "Sequence[TrainedModel]", dry_run: bool, output: str) -> None:
+    if output == "json":
+        print_json(erasure.to_json() | {"dryRun": dry_run, "models": [model.to_json() for model in models]})
+        return
+    done = f"{_some(erasure.references)}: {erasure.files:,} files, {erasure.bytes:,} bytes."
+    console().print(text(f"{'Would delete' if dry_run else 'Deleted'} {done}"), soft_wrap=True)
+    if erasure.kept_files:
+        kept = f"{erasure.kept_files:,} files stay, since other versions hold them too: {_some(erasure.kept_by)}."
+        console().print(text(kept, "bold yellow"), soft_wrap=True)
+    console().print("These models were trained on it:" if models else "No model was trained on it.")
+    if models:
+        rows = (
+            [
+                f"{m.namespace}/{m.pointer}",
+                m.candidate,
+                "yes" if m.was_live else "no",
+                "kept" if m.has_checkpoint else "deleted",
+            ]
+            for m in models
+        )
+        console().print(table(["pointer", "model", "was live", "checkpoint"], rows))
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:10]) + f" and {len(names) - 10:,} more" * (len(names) > 10)
 
 
 def show_overlaps(result: AuditResult, records: int, output: str) -> None:
@@ -112,7 +149,9 @@ def _summary(registration: Registration, corpus: Corpus) -> Json:
     return {
         "name": registration.name,
         "version": registration.version,
+        "namespace": registration.namespace,
         "digest": registration.digest,
+        "newestData": registration.newest and f"{registration.newest:%FT%TZ}",
         "realShare": None if share is None else float(share),
         "splits": {split: sum(s.symbols[split] for s in corpus.sources_in(split)) for split in _SPLITS},
     }
@@ -145,6 +184,8 @@ def _notes(source: Json, detail: bool) -> Iterator[str]:
     if detail:
         yield f"origin {source.get('origin', 'not given')}; licence {source.get('licence', 'not given')}"
         yield from (f"read {f['name']} ({f['size']:,} bytes, {f['digest']})" for f in source.get("files", []))
+    if rows := source.get("rows"):
+        yield "rows: " + ", ".join(f"{count:,} {split}" for split, count in rows.items())
     if source.get("ambiguous"):
         scraps = f", and {source['fragments']:,} bases in scraps between them" if source["fragments"] else ""
         yield f"left out {source['ambiguous']:,} N or other ambiguous symbols{scraps}"

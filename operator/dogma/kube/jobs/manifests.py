@@ -34,6 +34,7 @@ def image_of(workload: Workload, stage: Stage, installation: Installation) -> st
     images = installation.images
     built_in = {
         "audit": images.operator,
+        "build": images.operator,
         "train": images.trainer_cuda if workload.gpus else images.trainer,
         "challenge": images.evaluator_cuda if workload.gpus else images.evaluator,
         "deliver": images.deliverer,
@@ -41,17 +42,17 @@ def image_of(workload: Workload, stage: Stage, installation: Installation) -> st
     return workload.image or built_in[stage]
 
 
-def job(pointer: Json, task: Task, installation: Installation, store: str, entry: int) -> Json:
+def job(owner: Json, task: Task, installation: Installation, store: str, entry: int) -> Json:
     """`entry` is the ledger's head, so that an operator that is behind it does not cancel this Job."""
-    workload, name = task.workload, job_name(objects.name_of(pointer), task)
+    workload, name = task.workload, job_name(objects.key_name(owner), task)
     labels = (
         workload.labels | objects.MANAGED | {objects.JOB_LABEL: name, objects.STAGE_LABEL: task.job.stage}
     )
-    labels[objects.POINTER_KEY] = objects.bounded(objects.name_of(pointer))
+    labels[objects.POINTER_KEY] = objects.bounded(objects.key_name(owner))
     if task.job.stage in ("train", "challenge"):
         labels[objects.CANDIDATE_KEY] = objects.bounded(task.subject)
     annotations = installation.jobs.annotations | workload.annotations
-    annotations |= {objects.POINTER_KEY: objects.name_of(pointer), objects.JOB_ID_KEY: task.id}
+    annotations |= {objects.POINTER_KEY: objects.key_name(owner), objects.JOB_ID_KEY: task.id}
     pod_annotations = annotations | {
         "kubectl.kubernetes.io/default-container": WORKLOAD,
         "eks.amazonaws.com/skip-containers": WORKLOAD,
@@ -63,7 +64,7 @@ def job(pointer: Json, task: Task, installation: Installation, store: str, entry
     return {
         "apiVersion": "batch/v1",
         "kind": "Job",
-        "metadata": _metadata(pointer, name)
+        "metadata": _metadata(owner, name)
         | {
             "labels": labels | ({_QUEUE_LABEL: workload.queue} if workload.queue else {}),
             "annotations": annotations
@@ -81,13 +82,13 @@ def job(pointer: Json, task: Task, installation: Installation, store: str, entry
     }
 
 
-def service(pointer: Json, task: Task) -> Json:
+def service(owner: Json, task: Task) -> Json:
     """Gives the ranks their host names. A rank may look for another before that one is Ready."""
-    name = job_name(objects.name_of(pointer), task)
+    name = job_name(objects.key_name(owner), task)
     return {
         "apiVersion": "v1",
         "kind": "Service",
-        "metadata": _metadata(pointer, name) | {"labels": objects.MANAGED},
+        "metadata": _metadata(owner, name) | {"labels": objects.MANAGED},
         "spec": {
             "clusterIP": "None",
             "publishNotReadyAddresses": True,
@@ -108,9 +109,9 @@ def workload_of(running: Json) -> Json:
     return dict(next(each for each in containers if each["name"] == WORKLOAD))
 
 
-def _metadata(pointer: Json, name: str) -> Json:
-    owners = objects.owned_by(POINTER.name, pointer)
-    return {"name": name, "namespace": pointer["metadata"]["namespace"], "ownerReferences": owners}
+def _metadata(owner: Json, name: str) -> Json:
+    owners = objects.owned_by(owner.get("kind", POINTER.name), owner)
+    return {"name": name, "namespace": owner["metadata"]["namespace"], "ownerReferences": owners}
 
 
 def _pod(name: str, task: Task, installation: Installation, store: str) -> Json:
@@ -201,9 +202,8 @@ def _workload_container(job: str, task: Task, installation: Installation) -> Jso
         *map(_variable, workload.env),
     ]
     own, defaults = workload.resources, installation.jobs.resources
-    resources = (
-        own if own.requests or own.limits else defaults.audit if stage == "audit" else defaults.workload
-    ).to_json()
+    default = defaults.audit if stage in ("audit", "build") else defaults.workload
+    resources = (own if own.requests or own.limits else default).to_json()
     if workload.gpus:
         resources["limits"] |= {_gpu(workload, installation): str(workload.gpus)}
     container = _container(

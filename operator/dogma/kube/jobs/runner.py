@@ -1,4 +1,4 @@
-"""Runs a pointer's tasks as Kubernetes Jobs."""
+"""Runs a pointer's or a Corpus's tasks as Kubernetes Jobs."""
 
 import random
 from collections.abc import Callable, Collection
@@ -12,7 +12,7 @@ from kubernetes.utils import parse_quantity
 from dogma.kube.jobs import admission, manifests, pods
 from dogma.kube.jobs.metering import Meter
 from dogma.kube.runtime import objects
-from dogma.kube.runtime.client import EVENTS, JOBS, PODS, POINTERS, SERVICES, ApiError
+from dogma.kube.runtime.client import EVENTS, JOBS, PODS, SERVICES, ApiError
 from dogma.kube.runtime.cluster import Cluster
 from dogma.kube.runtime.objects import annotation, name_of, time_of, uid_of
 from dogma.ledger.chain import Ledger
@@ -100,8 +100,8 @@ class JobRunner:
 
     def ensure(self, task: Task) -> None:
         cluster, memory = self._cluster, self._memories.setdefault(task.id, _Memory())
-        pointer = cluster.cache.get(POINTERS, self._key, self._ledger.name)
-        if pointer is None:
+        owner = cluster.cache.owner(self._key)
+        if owner is None:
             return
         evaluators = cluster.evaluators(self._ledger.namespace) if task.job.stage == "train" else ()
         try:
@@ -111,8 +111,8 @@ class JobRunner:
             ):
                 raise ApiError(422, refusal)
             if task.workload.nodes > 1:
-                cluster.client.create(SERVICES, manifests.service(pointer, task))
-            body = manifests.job(pointer, task, cluster.installation, self._store.uri, self._ledger.last_seen)
+                cluster.client.create(SERVICES, manifests.service(owner, task))
+            body = manifests.job(owner, task, cluster.installation, self._store.uri, self._ledger.last_seen)
             if created := cluster.client.create(JOBS, body):
                 cluster.cache.put(JOBS, created, notify=False)
         except ApiError as error:

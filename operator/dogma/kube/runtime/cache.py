@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from cachetools import FIFOCache
 
 from dogma.followers.queue import Key
-from dogma.kube.runtime.client import JOBS, PODS, POINTERS, Endpoint
-from dogma.kube.runtime.objects import POINTER_KEY, annotation, controller_of, name_of, uid_of
+from dogma.kube.runtime.client import CORPORA, JOBS, PODS, POINTERS, Endpoint
+from dogma.kube.runtime.objects import CORPUS_PREFIX, POINTER_KEY, annotation, controller_of, name_of, uid_of
 from dogma_protocol.records import Json
 
 _REMEMBERED_DELETIONS = 4096
@@ -30,6 +30,11 @@ class Cache:
     def get(self, resource: Endpoint, key: Key, name: str) -> Json | None:
         with self._lock:
             return self._objects[resource].get(key, {}).get(name)
+
+    def owner(self, key: Key) -> Json | None:
+        """The LivePointer or the Corpus."""
+        name = key[1].removeprefix(CORPUS_PREFIX)
+        return self.get(POINTERS if name == key[1] else CORPORA, key, name)
 
     def pods_of(self, job: Json) -> list[Json]:
         with self._lock:
@@ -108,6 +113,8 @@ def _owner(pod: Json) -> str:
 def _key_of(resource: Endpoint, body: Json) -> Key | None:
     if resource in (JOBS, PODS):
         pointer = annotation(body, POINTER_KEY)
+    elif resource == CORPORA:
+        pointer = CORPUS_PREFIX + name_of(body)
     else:
         pointer = name_of(body) if resource == POINTERS else body.get("spec", {}).get("livePointer")
     return (body["metadata"]["namespace"], pointer) if pointer else None

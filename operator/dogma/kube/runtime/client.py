@@ -8,7 +8,7 @@ import urllib3
 from kubernetes import client, config
 
 from dogma.api.common import API_VERSION
-from dogma.api.resources import CANDIDATE, CYCLE, POINTER
+from dogma.api.resources import CANDIDATE, CORPUS, CYCLE, POINTER
 from dogma.kube.runtime import metrics
 from dogma_protocol.errors import BadInputError, DogmaError
 from dogma_protocol.records import Json
@@ -30,6 +30,7 @@ class Endpoint:
 
 
 POINTERS, CYCLES, CANDIDATES = (Endpoint(API_VERSION, kind.plural) for kind in (POINTER, CYCLE, CANDIDATE))
+CORPORA = Endpoint(API_VERSION, CORPUS.plural)
 JOBS = Endpoint("batch/v1", "jobs")
 PODS, SERVICES, CONFIG_MAPS, EVENTS = (
     Endpoint("v1", name) for name in ("pods", "services", "configmaps", "events")

@@ -13,6 +13,8 @@ JOB_LABEL, STAGE_LABEL = f"{GROUP}/job", f"{GROUP}/stage"
 POINTER_KEY, CYCLE_KEY, CANDIDATE_KEY = (f"{GROUP}/{name}" for name in ("pointer", "cycle", "candidate"))
 JOB_ID_KEY, ENTRY_KEY = f"{GROUP}/job-id", f"{GROUP}/ledger-entry"
 WORKLOAD_KEY = f"{GROUP}/workload"
+# A Corpus may be named as a pointer is. No resource's name has an underscore, but a label's value may.
+CORPUS_PREFIX = "corpus_"
 _HASH_LENGTH = 10
 _MAX_LABEL = 63
 
@@ -27,6 +29,11 @@ def bounded(name: str, length: int = _MAX_LABEL, distinct_by: str | None = None)
 
 def name_of(body: Json) -> str:
     return str(body["metadata"]["name"])
+
+
+def key_name(owner: Json) -> str:
+    """What a LivePointer or a Corpus, and the Jobs of either, are kept under."""
+    return CORPUS_PREFIX * (owner.get("kind") == "Corpus") + name_of(owner)
 
 
 def uid_of(body: Json) -> str:

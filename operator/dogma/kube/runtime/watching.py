@@ -9,13 +9,14 @@ from typing import Any
 import kopf
 
 from dogma.kube.runtime import metrics, objects
-from dogma.kube.runtime.client import CANDIDATES, CYCLES, JOBS, PODS, POINTERS, ApiError, Endpoint
+from dogma.kube.runtime.client import CANDIDATES, CORPORA, CYCLES, JOBS, PODS, POINTERS, ApiError, Endpoint
 from dogma.kube.runtime.cluster import Cluster
 
 _WATCH_SECONDS = 240
 _RETRY_SECONDS = 5
 # Pods before Jobs: a Job that is known to have ended must never seem to have lost its pods.
 _WATCHED = {
+    CORPORA: None,
     POINTERS: None,
     CYCLES: None,
     CANDIDATES: None,
