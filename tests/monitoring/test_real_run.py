@@ -1,5 +1,6 @@
 """A real Prometheus scrapes the real operator, and answers every query of the dashboard."""
 
+import json
 import re
 import subprocess
 import time
@@ -18,6 +19,7 @@ from tests.support.resources import cycle, eventually, pointer, resource, toy
 
 QUEUED, SECONDS, GPUS = 30, {"train": 1800, "challenge": 60}, {"train": 4, "challenge": 1}
 INTERRUPTED_AFTER = 7200
+CORES = {"train": 2.5, "challenge": 1}  # The evaluator asks for none.
 
 
 class Between:
@@ -51,10 +53,11 @@ def report_known_times(node):
 def play(dogma):
     """Promoted, Failed, Promoted; Rejected after an interruption; Held. The live model is scored beside two of them."""
     judge = {"evaluator": toy("judge", inline=True) | {"gpus": GPUS["challenge"]}}
-    trainer = toy("train", inline=True, TOY="crash", TOY_ROUNDS=2) | {"gpus": GPUS["train"]}
+    placed = {"gpus": GPUS["train"], "resources": {"requests": {"cpu": "2500m"}, "limits": {"cpu": 8}}}
+    trainer = toy("train", inline=True, TOY="crash", TOY_ROUNDS=2) | placed
     dogma.cluster.apply(pointer(**judge), cycle(trainer=trainer, rounds=3))
     dogma.finish()
-    resumable = toy("train", inline=True, TOY="snapshot") | {"gpus": GPUS["train"]}
+    resumable = toy("train", inline=True, TOY="snapshot") | placed
     dogma.cluster.apply(resource("Candidate", "fresh", livePointer="dna", data="toy:1", trainer=resumable))
     eventually(lambda: dogma.candidate("fresh").get("phase") == "Training")
     eventually(lambda: any("/resume/" in key for key in dogma.store.list("jobs/")))
@@ -66,7 +69,13 @@ def play(dogma):
 
 def dashboard(prometheus, namespace):
     """By panel, each series' value by its legend."""
-    variables = {"job": "dogma", "namespace": namespace, "pointer": "dna", "__rate_interval": "5m"}
+    variables = {
+        "job": "dogma",
+        "namespace": namespace,
+        "pointer": "dna",
+        "metric": ".+",
+        "__rate_interval": "5m",
+    }
     shown = {}
     for panel in DASHBOARD["panels"]:
         values = shown[panel["title"]] = {}
@@ -97,6 +106,7 @@ def test_every_panel_is_right_with_one_operator_with_two_and_after_a_restart(dog
         first, second = (d.time.timestamp() for d in events if getattr(d.event, "phase", "") == "Promoted")
         lost = Between(INTERRUPTED_AFTER, INTERRUPTED_AFTER + time.time() - began + 1)
         hours = {stage: SECONDS[stage] * GPUS[stage] / 3600 for stage in SECONDS}
+        core_hours = {stage: SECONDS[stage] * CORES[stage] / 3600 for stage in SECONDS}
         lost_hours = [seconds * GPUS["train"] / 3600 for seconds in (lost.low, lost.high)]
         others = 5 * hours["train"] + 6 * hours["challenge"]
         gates = ["architecture", "lineage", "realShare", "overlap", "probes", "metrics", "regressions"]
@@ -110,6 +120,7 @@ def test_every_panel_is_right_with_one_operator_with_two_and_after_a_restart(dog
                 "Held": {"held": 1},
                 "Real share": {"real": 1},
                 "Live J over time": {"J": objective},
+                "Live $metric": dict.fromkeys(("testPerplexity", "validationPerplexity"), objective / 1.25),
                 "Verdicts so far": {"Promoted": 2, "Rejected": 1, "Failed": 1},
                 "Gates that rejected": dict.fromkeys(gates, 0) | {"objective": 1},
                 "Why rounds failed": {"Crashed": 1},
@@ -121,6 +132,11 @@ def test_every_panel_is_right_with_one_operator_with_two_and_after_a_restart(dog
                     ),
                     "challenge queued": QUEUED,
                     "challenge running": SECONDS["challenge"],
+                },
+                "CPU-hours": {
+                    "succeeded": approx(4 * core_hours["train"] + 6 * core_hours["challenge"]),
+                    "failed": core_hours["train"],
+                    "interrupted": Between(*(s * CORES["train"] / 3600 for s in (lost.low, lost.high + 1))),
                 },
                 "GPU-hours": {
                     "succeeded": approx(4 * hours["train"] + 6 * hours["challenge"]),
@@ -155,6 +171,17 @@ def test_every_panel_is_right_with_one_operator_with_two_and_after_a_restart(dog
         asked = time.time()
         require(prometheus, dogma.namespace, expected)
         check_the_rest_of_the_chart(prometheus, dogma)
+        used = json.loads(dogma.kubectl_dogma("usage", "-o", "json"))
+        spent = {(row["cycle"], row["outcome"]): row["gpuHours"] for row in used["byCycleAndOutcome"]}
+        a_round = hours["train"] + hours["challenge"]
+        assert spent == {
+            ("evolve", "Promoted"): approx(2 * a_round + 2 * hours["challenge"]),
+            ("evolve", "Failed"): hours["train"],
+            ("evolve", "Held"): approx(a_round),
+            (None, "Rejected"): Between(
+                *(a_round + each + slack for each, slack in zip(lost_hours, (-1e-9, 1e-9), strict=True))
+            ),
+        }
 
         scrape_only(dogma.operators[0], dogma.start_operator())
         require(prometheus, dogma.namespace, expected)
@@ -188,16 +215,15 @@ def check_the_rest_of_the_chart(prometheus, dogma):
     chosen = {}
     for variable in DASHBOARD["templating"]["list"][1:]:
         selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
-        [chosen[label]] = prometheus.ask(
-            f"label/{label}/values", **{"match[]": Template(selector).substitute(chosen)}
-        )
-    assert chosen == {"job": "dogma", "namespace": dogma.namespace, "pointer": "dna"}
+        found = prometheus.ask(f"label/{label}/values", **{"match[]": Template(selector).substitute(chosen)})
+        chosen[label] = "|".join(found)
+    assert list(chosen.values()) == ["dogma", dogma.namespace, "dna", "testPerplexity|validationPerplexity"]
 
     text = (
         urllib.request.urlopen(f"http://127.0.0.1:{dogma.operators[0].metrics_port}/metrics").read().decode()
     )
     assert not re.search("evolve|fresh|sha256", text)
-    assert text.count('pointer="dna"') == 77
+    assert text.count('pointer="dna"') == 85
     linted = subprocess.run(
         [program("promtool"), "check", "metrics"], input=text, capture_output=True, text=True
     )

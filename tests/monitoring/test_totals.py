@@ -58,9 +58,9 @@ def test_j_is_absent_until_the_live_model_is_scored_under_a_new_policy(world):
         "seeds": [11, 29],
         "minImprovement": 1,
     }
-    assert value(world, "dogma_live_objective") is None
+    assert value(world, "dogma_live_objective") is value(world, "dogma_live_metric") is None
     world.settle()
-    assert value(world, "dogma_live_objective") == 10
+    assert (value(world, "dogma_live_objective"), value(world, "dogma_live_metric")) == (10, 8)
 
 
 def test_after_a_restart_samples_read_no_history(world, monkeypatch):

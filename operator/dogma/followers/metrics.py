@@ -28,6 +28,11 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
     "dogma_queue_seconds_total": ("Their time before a node took a pod.", _ATTEMPT),
     "dogma_stage_seconds_total": ("Their time on a node.", _ATTEMPT),
     "dogma_gpu_seconds_total": ("Each of their pods' time on a node, times its GPUs.", _ATTEMPT),
+    "dogma_cpu_seconds_total": ("Each of their pods' time on a node, times its workload's cores.", _ATTEMPT),
+    "dogma_live_metric": (
+        "Each metric of the contract, for the live model under today's policy.",
+        ("metric",),
+    ),
     "dogma_live_objective": ("The live model's J under today's policy.", ()),
     "dogma_live_real_share_ratio": ("The lowest real share drawn in the live model's lineage.", ()),
     "dogma_live_promoted_timestamp_seconds": ("When the live model was promoted.", ()),
@@ -72,6 +77,7 @@ def _totals(view: LedgerView) -> Iterator[Sample]:
         yield Sample("dogma_queue_seconds_total", used.queue_seconds, labels)
         yield Sample("dogma_stage_seconds_total", used.seconds, labels)
         yield Sample("dogma_gpu_seconds_total", used.gpu_seconds, labels)
+        yield Sample("dogma_cpu_seconds_total", used.cpu_seconds, labels)
     if totals.last_promotion:
         time = view.ledger.event(totals.last_promotion).time
         yield Sample("dogma_last_promotion_timestamp_seconds", time.timestamp())
@@ -103,6 +109,13 @@ def _live(view: LedgerView) -> Iterator[Sample]:
     if view.state.is_current(live.model) and live.model.objective is not None:
         yield Sample("dogma_live_objective", live.model.objective)
     with suppress(CorruptError):  # `dogma verify` names the object. A metric must not stop the loop.
-        ancestry = inherited_from(view, view.last_assessment(live.model))
+        assessment, policy = view.last_assessment(live.model), view.state.policy
+        # If the last challenge could not score it, this assessment is an older one.
+        if policy and view.state.is_current(live.model) and view.judgement(live.model).assessment:
+            for name in (
+                metric.name for metric in policy.contract.metrics if metric.name in assessment.metrics
+            ):
+                yield Sample("dogma_live_metric", assessment.metrics[name], (name,))
+        ancestry = inherited_from(view, assessment)
         if ancestry.data:  # Nothing is known of what an import was trained on.
             yield Sample("dogma_live_real_share_ratio", float(Fraction(ancestry.lowest_drawn_share)))
