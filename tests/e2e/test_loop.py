@@ -129,7 +129,7 @@ def test_each_failure_shows_its_own_cause_and_the_end_of_the_log(loop, release):
             "OutOfMemory",
             started,
         ),
-        "hang": (loop.toy("train", TOY="hang") | {"timeout": "3s"}, "TimedOut", started),
+        "hang": (loop.toy("train", TOY="hang") | {"timeout": "10s"}, "TimedOut", started),
         "gpus": (train | {"gpus": 999}, "Unschedulable", "Insufficient nvidia.com/gpu"),
         "image": (train | {"image": f"{loop.image.rpartition(':')[0]}:absent"}, "ImagePullFailed", "absent"),
     }
