@@ -19,6 +19,7 @@ from dogma.followers.metrics import Sample, samples_of
 from dogma.followers.queue import Key, WorkQueue
 from dogma.followers.retention import RetentionFollower
 from dogma.kube.controller import PointerController
+from dogma.kube.corpora import Corpora, is_corpus
 from dogma.kube.jobs import pods
 from dogma.kube.production.followers import Delivering, Notifying, Signing, Watching
 from dogma.kube.runtime import installation, metrics
@@ -49,9 +50,10 @@ class Operator:
     def __init__(self, store: Store, settings: installation.Installation, client: Client) -> None:
         self.queue = WorkQueue(self._reconcile, metrics.count_failure)
         cache = Cache(
-            lambda key, urgent: self.queue.add(key, 0 if urgent else _UNHURRIED_SECONDS), pods.has_ended
+            lambda key, urgent: self._wake(key, 0 if urgent else _UNHURRIED_SECONDS), pods.has_ended
         )
-        self.cluster = cluster = Cluster(client, cache, store, settings, self.queue.add)
+        self.cluster = cluster = Cluster(client, cache, store, settings, self._wake)
+        self._corpora = Corpora(cluster, self._is_served)
         self._controllers: dict[Key, PointerController] = {}
         namespaces: list[str | None] = [*settings.namespaces] or [None]
         self._watches = {namespace: NamespaceWatch(cluster, namespace) for namespace in namespaces}
@@ -76,6 +78,7 @@ class Operator:
         for watch in self._watches.values():
             watch.start()
         self._followers.start()
+        self._corpora.start()
         self.queue.start(_WORKERS)
         threading.Thread(target=self._notice_other_writers, daemon=True).start()
 
@@ -87,9 +90,15 @@ class Operator:
         controller = self._controllers.get(key)
         return self._samples.get(key, []) if controller and not controller.is_failing else []
 
+    def _wake(self, key: Key, delay: float) -> None:
+        (self._corpora.queue if is_corpus(key) else self.queue).add(key, delay)
+
+    def _is_served(self, namespace: str) -> bool:
+        return (self._watches.get(namespace) or self._watches[None]).is_served
+
     @metrics.RECONCILE_SECONDS.time()
     def _reconcile(self, key: Key) -> float | None:
-        is_served = (self._watches.get(key[0]) or self._watches[None]).is_served
+        is_served = self._is_served(key[0])
         if not is_served or (pointer := self.cluster.cache.get(POINTERS, key, key[1])) is None:
             self._controllers.pop(key, None)
             self._samples.pop(key, None)

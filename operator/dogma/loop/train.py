@@ -72,8 +72,8 @@ def change_to(now: Situation, owner: Applied[Any], proposal: Proposal) -> str | 
         return spec.completed(section, getattr(spec, section)) != spec.completed(section, then)
 
     corpus, change = now.view.registration(spec.data), proposal.mutation
-    # On a schedule, newer data is routine and no correction: the next tick takes it.
-    is_routine = spec.schedule is not None and spec.data == f"{proposal.corpus.partition(':')[0]}:{LATEST}"
+    # On a schedule or a trigger, newer data is routine and no correction: the next tick takes it.
+    is_routine = spec.recurs and spec.data == f"{proposal.corpus.partition(':')[0]}:{LATEST}"
     bounds = spec.bounds.get(change.parameter or "")
     changes = {
         "data": not is_routine and (corpus is None or corpus.digest != proposal.data),
