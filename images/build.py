@@ -1,4 +1,4 @@
-"""Builds the operator, trainer and evaluator images with Docker or Buildah: `python -m images.build`."""
+"""Builds the operator, deliverer, trainer and evaluator images with Docker or Buildah: `python -m images.build`."""
 
 import argparse
 import ast
@@ -23,6 +23,7 @@ class Recipe:
 _WORKLOADS = ROOT / "images/workload.Dockerfile"
 RECIPES = {
     "operator": Recipe(ROOT / "operator/Dockerfile"),
+    "deliverer": Recipe(ROOT / "operator/Dockerfile", "deliverer"),
     "trainer": Recipe(_WORKLOADS, "trainer"),
     "evaluator": Recipe(_WORKLOADS, "evaluator"),
 }
@@ -102,7 +103,7 @@ def main() -> None:
         parser.error("--push needs --prefix, or the images would go to the default registry.")
 
     builder = replace(Builder.find(), build_options=[f"--platform={options.platform}"])
-    wanted: dict[str, tuple[str, dict[str, str]]] = {"operator": ("operator", {})}
+    wanted: dict[str, tuple[str, dict[str, str]]] = {role: (role, {}) for role in ("operator", "deliverer")}
     for role in ("trainer", "evaluator"):
         wanted[role] = (role, {"TORCH_INDEX": options.torch_index})
         if options.cuda:

@@ -19,7 +19,7 @@ def _matching(pattern: str, max_length: int, expectation: str) -> tuple[Any, Any
     """The message leaves the value out, since an address that is refused may hold a password."""
 
     def check(value: str) -> str:
-        if len(value) > max_length or not re.fullmatch(pattern, value):
+        if len(value) > max_length or not re.fullmatch(pattern, value, re.ASCII):
             raise ValueError(f"is not {expectation}.")
         return value
 

@@ -21,7 +21,7 @@ def test_an_extra_within_an_extra_is_expanded_and_not_asked_of_the_index():
     assert not {"dogma-operator", "torch"} & needed.keys()
 
 
-@pytest.mark.parametrize("extra", ["cluster", "train"])
+@pytest.mark.parametrize("extra", ["cluster", "deliver", "train"])
 def test_what_an_image_needs_is_pinned_within_its_range(extra):
     lines = (ROOT / "constraints.txt").read_text().splitlines()
     pins = {canonicalize_name(name): version for name, _, version in (line.partition("==") for line in lines)}

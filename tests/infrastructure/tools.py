@@ -2,6 +2,8 @@
 
 import asyncio
 import fcntl
+import subprocess
+import sys
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -45,6 +47,18 @@ def tool(name):
             (prefix / "installed").touch()
     if not (prefix / "bin" / name).exists():
         raise UnavailableError(f"conda-forge's {package} has no {name} on this platform.")
+    return prefix / "bin" / name
+
+
+def python_tool(name, version):
+    """A program from PyPI, in an environment of its own, so that it pins none of our libraries."""
+    prefix = TOOLS / f"{name}-{version}"
+    with locked(prefix.name):
+        if not (prefix / "installed").exists():
+            subprocess.run([sys.executable, "-m", "venv", "--clear", prefix.resolve()], check=True)
+            pip = [prefix / "bin/pip", "install", "--quiet", "--no-compile", f"{name}=={version}.*"]
+            subprocess.run(pip, check=True)
+            (prefix / "installed").touch()
     return prefix / "bin" / name
 
 

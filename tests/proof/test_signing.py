@@ -1,5 +1,6 @@
 """What a statement says, and when the key refuses to sign."""
 
+import tarfile
 from datetime import timedelta
 
 import pytest
@@ -12,6 +13,7 @@ from dogma_protocol import corpora
 from dogma_protocol.errors import BadInputError, CorruptError
 from dogma_protocol.records import canonical
 from tests.proof.support import cut, new_key, rewrite, statement_in
+from tests.released.record import HERE, world_on
 from tests.support.memory_store import Crash
 from tests.support.world import World, register, scores
 
@@ -144,6 +146,22 @@ def test_a_writer_that_is_behind_another_signs_without_alarm(world, key):
     sign(world, key)
     sign_moves(ledger, stale, key)
     assert len(signed(world)) == 3
+
+
+def test_what_the_first_release_promoted_is_signed(key, tmp_path):
+    with tarfile.open(HERE / "0.1.0.tar.xz") as archive:
+        archive.extractall(tmp_path / "old", filter="data")
+    sign(world := world_on(tmp_path / "old"), key)
+    assert signed(world) == [("promote", "evolve-1"), ("promote", "evolve-2"), ("rollback", "evolve-1")]
+
+
+@pytest.mark.slow
+def test_a_ledger_in_s3_is_signed(world, key, s3_server):
+    world.store, stored = s3_server.store(), world.store.values
+    for name, value in stored.items():
+        world.store.create(name, [value])
+    sign(world, key)
+    assert signed(world, key) == [("promote", "evolve-1"), ("promote", "evolve-3")]
 
 
 def test_a_new_key_signs_everything_again(world, key, tmp_path):

@@ -7,8 +7,6 @@ from pathlib import Path
 import click
 
 from dogma.cli import sources
-from dogma.cli.commands.proving import verify as verify
-from dogma.cli.commands.pulling import pull as pull
 from dogma.cli.options import output_option, place_options
 from dogma_protocol.errors import DogmaError
 

@@ -1,0 +1,105 @@
+import importlib
+import json
+import os
+import subprocess
+import sys
+from datetime import timedelta
+
+import pytest
+
+from dogma.tools.attest import attestation, sign_moves, statement
+from dogma_protocol import jobs, trees
+from dogma_protocol.messages import DeliverRequest
+from dogma_protocol.store.folder import FolderStore
+from tests.proof.support import new_key
+from tests.support.world import World, register, scores
+
+
+class Pointer(World):
+    """The real engine, whose moves become what a deliverer is handed."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.store, self.key = folder, FolderStore(folder / ".dogma"), new_key(folder)
+        self.large_file = 0
+        register(self.store, "data:1")
+        self.restart()
+
+    def promote(self):
+        self.now += timedelta(minutes=1)
+        self.play(scores(50 - self.cycle["rounds"]))
+        return self._request()
+
+    def roll_back(self):
+        self.now += timedelta(minutes=1)
+        self.request("rollback")
+        return self._request()
+
+    def deliver(self, request, kind, settings):
+        """In this process, which loads each library once."""
+        target = importlib.import_module(f"dogma_deliverer.{kind}")
+        return target.deliver(
+            request.replace(kind=kind, settings=settings), self._inputs(request) / "checkpoint"
+        )
+
+    def start(self, request, kind, settings, **env):
+        """As a Job: with nothing but these variables."""
+        inputs, outputs = self._inputs(request), self.folder / "out"
+        outputs.mkdir(exist_ok=True)
+        (outputs / "result.json").unlink(missing_ok=True)
+        (inputs / "request.json").write_bytes(request.replace(kind=kind, settings=settings).to_bytes())
+        env |= {"DOGMA_IN": str(inputs), "DOGMA_OUT": str(outputs), "HOME": str(self.folder), "PATH": ""}
+        pipe = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen([sys.executable, "-m", "dogma_deliverer"], env=env, cwd=self.folder, **pipe)
+
+    def run(self, request, kind, settings, **env):
+        """The reference, or else the last line of the log."""
+        with self.start(request, kind, settings, **env) as process:
+            self.log = process.stdout.read()
+        assert "Traceback" not in self.log
+        assert "Please report" not in self.log, self.log
+        if process.returncode:
+            return self.log.splitlines()[-1]
+        return json.loads((self.folder / "out/result.json").read_text())["reference"]
+
+    def _inputs(self, request):
+        return self.folder / f"in-{request.candidate}"
+
+    def _request(self):
+        ledger, state = self.ledger(), self.state
+        sign_moves(ledger, ledger.head(), self.key)
+        model, home = state.live_model, jobs.home_of(state.live_model.job)
+        request = DeliverRequest(
+            target="target",
+            kind="",
+            settings={},
+            namespace="default",
+            pointer="dna",
+            revision=state.revision,
+            candidate=model.candidate,
+            checkpoint=model.checkpoint,
+            uri=f"{self.store.uri}/{trees.folder_of(model.checkpoint, home)}",
+            statement=statement(ledger, state.last_move),
+            attestation=attestation(self.store, "default", "dna", state.last_move, self.key),
+        )
+        trees.fetch(self.store, model.checkpoint, self._inputs(request) / "checkpoint", home)
+        return request
+
+    def _train(self, task):
+        result, outputs = super()._train(task)
+        (folder := self.folder / f"trained-{task.subject}" / "sub folder").mkdir(parents=True)
+        (folder / "wéights").write_text(task.subject)
+        (folder / ".empty").touch()
+        with (folder.parent / "large").open("wb") as file:
+            file.truncate(self.large_file)
+        return result, outputs | {
+            "checkpoint": trees.put(self.store, folder.parent, home=jobs.home_of(task.id))
+        }
+
+
+@pytest.fixture
+def pointer(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))  # Away from the developer's own logins.
+    for name in [name for name in os.environ if name.startswith(("GIT_", "ORAS_", "DOCKER_"))]:
+        monkeypatch.delenv(name)
+    return Pointer(tmp_path)
