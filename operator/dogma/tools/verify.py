@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from dogma.ledger import live, plans
+from dogma.ledger import audits, live, plans
 from dogma.ledger.chain import Head, Ledger
 from dogma.ledger.effects import apply
 from dogma.ledger.entries import Entries
@@ -30,7 +30,7 @@ from dogma.rules import released
 from dogma.rules.policy import Policy
 from dogma.tools import prune, sealed
 from dogma.tools.proof.bundles import Claim
-from dogma_protocol import blobs, jobs, trees
+from dogma_protocol import blobs, corpora, jobs, trees
 from dogma_protocol.errors import BadOutputError, CorruptError
 from dogma_protocol.jobs import Job
 from dogma_protocol.records import digest_of
@@ -182,8 +182,8 @@ class _Verifier:
         self._check_job(evidence.challenge, plans.challenge(view.pointer, proposal, training, policy, 0))
         for digest in proposal.all_data:
             self._hash(digest)
-        for digest, audit in evidence.audits.items():
-            self._check_job(audit, plans.audit(view.corpus(digest), policy))
+        for audit, due in audits.due(view, policy, evidence.audits):
+            self._check_job(audit, due)
         for tree in (policy.held_out, *(view.corpus(digest).train for digest in proposal.all_data)):
             self._hash_tree(tree, None)
 
@@ -219,6 +219,8 @@ class _Verifier:
 
     def _hash_tree(self, tree: str, home: str | None) -> None:
         if self._hashes_files and (self._hash(tree) or home):
+            if not home and corpora.is_erased(self._store, tree):
+                return
             with suppress(CorruptError):  # Already noted.
                 for path, file in trees.load(self._store, tree).files.items():
                     self._hash(file.digest, trees.key_of(tree, path, file, home))
