@@ -133,9 +133,6 @@ class CorpusController:
             unnamed = Registration(name=corpus.name, version=corpora.LATEST, digest=outputs.corpus)
             erasure.sweep(self._store, [unnamed])
         builds.forget_old_checks(self._store, corpus)
-        for resource in (POINTERS, CORPORA):  # Another Corpus may exclude this one.
-            for other in self._cluster.cache.everywhere(resource, self._namespace):
-                self._cluster.wake((self._namespace, objects.key_name(other)), 0)
         return check
 
     def _at_rest(self, corpus: Declared, last: Check | None) -> tuple[CorpusPhase, Wait]:
@@ -143,7 +140,7 @@ class CorpusController:
             return "Suspended", Wait("Suspended", "Set `suspend: false` to go on.")
         if last and last.refusal:
             return "Stalled", stall("BuildRefused", last.refusal)
-        if newest := self._newest(corpus.name):
+        if newest := self._newest(corpus.name, last):
             return "Ready", Wait("Built", f"{newest.reference} is the newest version.")
         return "Stalled", stall(
             "Deleted", "Its versions were deleted. It is built again once its sources change."
@@ -166,16 +163,25 @@ class CorpusController:
             log.info("Deleted the corpus %s of %s.", reference, self._namespace)
         self._retained = (retention, last)
 
-    def _newest(self, name: str) -> Registration | None:
-        return corpora.find(self._store, f"{name}:{corpora.LATEST}", self._namespace)
+    def _newest(self, name: str, last: Check | None) -> Registration | None:
+        """A shared one counts only if the Corpus named that very version, and was built to the same content."""
+        if last and last.input:
+            return corpora.find(self._store, f"{name}:{corpora.LATEST}", self._namespace)
+        return versions.latest_own(self._store, name, self._namespace)
 
     def _show(
         self, body: Json, phase: CorpusPhase, note: Wait, last: Check | None, coming: datetime | None
     ) -> float | None:
         status = corpus_status(
-            version_status(self._store, self._newest(name_of(body))), phase, note, last, coming
+            version_status(self._store, self._newest(name_of(body), last)), phase, note, last, coming
         )
-        return None if write_status(self._cluster, CORPUS, body, status) else CONFLICT_SECONDS
+        if not write_status(self._cluster, CORPUS, body, status):
+            return CONFLICT_SECONDS
+        if status.version != body.get("status", {}).get("version"):
+            for resource in (POINTERS, CORPORA):  # Another Corpus may exclude this one.
+                for other in self._cluster.cache.everywhere(resource, self._namespace):
+                    self._cluster.wake((self._namespace, objects.key_name(other)), 0)
+        return None
 
 
 def _under_way(corpus: Declared, last: Check | None, seen: object) -> tuple[CorpusPhase, Wait]:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -15,10 +16,11 @@ from dogma.followers.queue import Key
 from dogma.kube.jobs import admission, manifests
 from dogma.kube.runtime.client import CONFIG_MAPS, CORPORA, CYCLES, POINTERS
 from dogma.kube.runtime.cluster import Cluster
-from dogma.kube.runtime.objects import name_of, time_of, version_of
+from dogma.kube.runtime.objects import CORPUS_PREFIX, name_of, time_of, version_of
 from dogma.loop.specs import Applied, Specs, Unusable
 from dogma.rules.policy import Program
 from dogma_protocol import documents
+from dogma_protocol.corpora import LATEST
 from dogma_protocol.records import Json, Record, canonical, digest_of
 
 S = TypeVar("S", bound=Record)
@@ -53,10 +55,19 @@ class SpecReader:
         if not isinstance(spec, kind):
             return Unusable("InvalidSpec", str(spec), version_of(body))
         is_pointer = isinstance(spec, PointerSpec)
-        program = self._program(getattr(spec, "evaluator" if is_pointer else "trainer"), is_pointer)
+        workload, data = attrgetter(*(("evaluator", "held_out") if is_pointer else ("trainer", "data")))(spec)
+        program = self._awaiting(data) or self._program(workload, is_pointer)
         if isinstance(program, Unusable):
             return replace(program, version=version_of(body))
         return Applied(spec, program, metadata["generation"], time_of(metadata["creationTimestamp"]))
+
+    def _awaiting(self, reference: str) -> Unusable | None:
+        """Until a Corpus is built, `latest` could be a shared corpus of its name, which may be another team's."""
+        name, _, version = reference.partition(":")
+        body = self._cluster.cache.owner((self._key[0], CORPUS_PREFIX + name))
+        if body is None or version != LATEST or body.get("status", {}).get("version"):
+            return None
+        return Unusable("UnknownCorpus", f"The Corpus {name} has no version yet. Its status says why.")
 
     def _program(self, workload: Workload, is_evaluator: bool) -> Program | Unusable:
         installation, namespace = self._cluster.installation, self._key[0]

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from dogma.api.workload import Workload
 from dogma.ledger import plans
+from dogma.ledger.audits import planned
 from dogma.ledger.events import Evidence, JobResult, Training
 from dogma.loop import policy
 from dogma.loop.runner import Success, Task
 from dogma.loop.specs import Applied
 from dogma.loop.step import Append, Situation, Wait, WorkloadFailed
 from dogma.rules.lineage import Proposal
+from dogma_protocol.corpora import is_erased
 
 _AUDITOR = Workload()
 
@@ -34,14 +36,14 @@ def evidence(
 
 
 def audits(now: Situation, corpora: Iterable[str], subject: str) -> dict[str, JobResult] | Wait:
-    """By corpus."""
-    results, waits = {}, []
-    for digest in corpora:
-        if job := plans.audit(now.view.corpus(digest), now.policy):
-            outputs = now.outputs(Task(job, _AUDITOR, subject))
-            if isinstance(outputs, Success):
-                results[digest] = JobResult(job=job.id, result=outputs.manifest.result)
-            else:
-                assert isinstance(outputs, Wait), "an audit is our own Job, and no candidate's fault"
-                waits.append(outputs)
-    return replace(waits[0], jobs=tuple(task for wait in waits for task in wait.jobs)) if waits else results
+    """By corpus. One that was erased before it could be audited is left out, which fails the overlap gate."""
+    results, waits = {}, {}
+    for digest, job in planned(now.view, now.policy, corpora).items():
+        outputs = now.outputs(Task(job, _AUDITOR, subject))
+        if isinstance(outputs, Success):
+            results[digest] = JobResult(job=job.id, result=outputs.manifest.result)
+        elif not ("data" in job.inputs and is_erased(now.view.store, job.inputs["data"])):
+            assert isinstance(outputs, Wait), "an audit is our own Job, and no candidate's fault"
+            waits[job.id] = outputs
+    tasks = tuple(task for wait in waits.values() for task in wait.jobs)
+    return replace(next(iter(waits.values())), jobs=tasks) if waits else results

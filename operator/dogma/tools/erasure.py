@@ -1,6 +1,7 @@
 """Deletes versions of a corpus. The lists of their files' names and digests stay, so ledgers can still be verified."""
 
 import json
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,15 +17,14 @@ from dogma_protocol.errors import BadInputError, CorruptError
 from dogma_protocol.jobs import Manifest
 from dogma_protocol.records import Record, canonical
 from dogma_protocol.store import Store
-
-_BOOKKEEPING = ("index.json", "ends.bin")
+from dogma_protocol.trees import File
 
 
 class Erasure(Record):
     references: list[str]
     files: int
     bytes: int
-    kept_files: int  # That other versions hold too.
+    kept_files: int  # That something else holds too.
     kept_by: list[str]
 
 
@@ -94,9 +94,14 @@ def sweep(store: Store, doomed: Sequence[Registration], *, dry_run: bool = False
     """Deletes the files that no other version holds, in any namespace."""
     keys = {each.key() for each in doomed}
     others = [each for each in corpora.everywhere(store) if each.key() not in keys]
-    ours = {tree for each in doomed for tree in corpora.load(store, each.digest).trees}
-    listed = (item for tree in ours for item in trees.load(store, tree).files.items())
-    files = {file.digest: file for path, file in listed if not path.endswith(_BOOKKEEPING)}
+    built = [corpora.load(store, each.digest) for each in doomed]
+    ours, files = {tree for corpus in built for tree in corpus.trees}, dict[str, File]()
+    for tree in ours:
+        # A split's index holds no data, and is alike in most versions. A user's file of that name lies deeper.
+        index = "[^/]+/index.json" if any(tree == corpus.held_out for corpus in built) else "index.json"
+        files |= {
+            f.digest: f for path, f in trees.load(store, tree).files.items() if not re.fullmatch(index, path)
+        }
     shared_with = cache(
         lambda tree: files.keys() & {f.digest for f in trees.load(store, tree).files.values()}
     )
@@ -124,7 +129,7 @@ def sweep(store: Store, doomed: Sequence[Registration], *, dry_run: bool = False
         references=[each.reference for each in doomed],
         files=len(gone),
         bytes=sum(files[digest].size for digest in gone),
-        kept_files=len(kept),
+        kept_files=len(files) - len(gone),
         kept_by=kept_by,
     )
 
@@ -199,7 +204,7 @@ def _records_among(store: Store, digests: Collection[str]) -> set[str]:
             chunks = blobs.stream(store, digest)
             if (start := next(chunks, b"")).lstrip(b"\xef\xbb\xbf \t\r\n\0\xff\xfe").startswith(b"{"):
                 value = json.loads(data := start + b"".join(chunks))
-                (records if "format" in value and canonical(value) == data else objects).add(digest)
+                (records if value.get("format") == 1 and canonical(value) == data else objects).add(digest)
     manifests = (
         (key for key in store.list("jobs/") if key.split("/")[3:] == ["manifest.json"]) if objects else ()
     )

@@ -101,7 +101,7 @@ def show_erasure(erasure: "Erasure", models: "Sequence[TrainedModel]", dry_run: 
     done = f"{_some(erasure.references)}: {erasure.files:,} files, {erasure.bytes:,} bytes."
     console().print(text(f"{'Would delete' if dry_run else 'Deleted'} {done}"), soft_wrap=True)
     if erasure.kept_files:
-        kept = f"{erasure.kept_files:,} files stay, since other versions hold them too: {_some(erasure.kept_by)}."
+        kept = f"{erasure.kept_files:,} files stay, since they are also in {_some(erasure.kept_by) or 'a ledger'}."
         console().print(text(kept, "bold yellow"), soft_wrap=True)
     console().print("These models were trained on it:" if models else "No model was trained on it.")
     if models:

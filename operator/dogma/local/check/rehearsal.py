@@ -66,7 +66,7 @@ class Rehearsal:
         self._options, self._announce, budget = options, announce, budget_of(own.spec, options.budget)
         self._spec = own.spec.replace(
             rounds=1, schedule=None, suspend=False, start=None, control=False, budget=budget, trial_budget={}
-        )
+        ).replace(trigger=None, max_data_age=None)
         self._loop = Loop(
             written.namespace,
             written.name,
@@ -147,7 +147,11 @@ class Rehearsal:
             parent=parent,
             mutation=Mutation(kind="continue"),
         )
-        if not (control := self._train(plain, "trainer, from that checkpoint")):
+        if self._spec.parent == "none":  # Its trainer is never given one.
+            plain, result = first, None
+        if not (
+            control := self._train(plain, "trainer, from that checkpoint") if plain is not first else trained
+        ):
             return
         if result and (judged := self._challenge(plain, control, "evaluator, on the child")):
             child = self._read_challenge(plain, control, judged.result, result)
