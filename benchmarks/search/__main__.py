@@ -16,7 +16,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.search import digits, optuna_tpe, plain, ray_tune, targets
+from benchmarks.search import digits, optuna_tpe, plain, ray_tune, splice, targets
 from benchmarks.search.cache import Cache
 from benchmarks.search.setting import STARTS, Bench, Outcome, Scalars, Size, prepare
 
@@ -38,7 +38,7 @@ GRID = {
 SHARES = {"half": 2, "a quarter": 4}
 PARTS: dict[str, dict[str, Search]] = {
     "fixed": {targets.ONE_RUN: plain.one_run},
-    "rounds": {targets.IN_ROUNDS: plain.in_rounds},
+    "rounds": {targets.IN_ROUNDS: plain.in_rounds, targets.SAME_WEIGHTS: plain.one_run_as_rounds_begin},
     "grid": {targets.GRID: plain.one_run},
     "random": {"random search": plain.random_search},
     "pbt": {"Ray Tune's PBT": ray_tune.pbt},
@@ -77,6 +77,7 @@ def parse() -> argparse.Namespace:
     task = parser.add_mutually_exclusive_group(required=True)
     task.add_argument("--data", type=Path)
     task.add_argument("--digits", action="store_true", help="Another task, with scikit-learn's trainer.")
+    task.add_argument("--splice", type=Path, metavar="TSV", help="A third, with PyTorch's SGD.")
     parser.add_argument("--only", choices=PARTS, nargs="+", default=list(PARTS))
     parser.add_argument("--starts", choices=STARTS, nargs="+", default=list(STARTS))
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
@@ -92,11 +93,18 @@ def main() -> None:
     size, bits = Size(width=options.width, rounds=Size().rounds * options.times), {}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        bench = digits.prepare(folder, size) if options.digits else prepare(options.data, folder, size)
+        if options.data:
+            bench = prepare(options.data, folder, size)
+        else:
+            bench = (
+                digits.prepare(folder, size)
+                if options.digits
+                else splice.prepare(options.splice, folder, size)
+            )
         cache = Cache(options.cache or bench.scratch(), bench)
         print("| search | start | sealed bits | by seed | training FLOPs | evaluation FLOPs | seconds |")
         print("|---|---|--:|---|--:|--:|--:|")
-        for part in [part for part in options.only if not (options.digits and part in OURS_ALONE)]:
+        for part in [part for part in options.only if options.data or part not in OURS_ALONE]:
             starts = GRID if part == "grid" else {name: bench.starts[name] for name in options.starts}
             for label, search in PARTS[part].items():
                 for name, start in starts.items():
@@ -105,7 +113,7 @@ def main() -> None:
                         measure = partial(timed, search, bench, start, seed)
                         runs.append(measure() if part == "loop" else cache.get(measure, label, start, seed))
                     bits[label, name] = print_row(label, name, runs)
-    verdicts = list((targets.judge_digits if options.digits else targets.judge)(bits))
+    verdicts = list((targets.judge if options.data else targets.judge_foreign)(bits))
     for target, figure, limit in verdicts:
         print(f"{'met' if figure <= limit else 'MISSED'}: {target}: {figure:.4f}, at most {limit:.4f}")
     sys.exit(any(figure > limit for _, figure, limit in verdicts))

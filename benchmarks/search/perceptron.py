@@ -1,7 +1,6 @@
 """scikit-learn's MLPClassifier behind the job protocol. It knows nothing of dogma but the files."""
 
 import json
-import math
 import pickle
 from pathlib import Path
 
@@ -30,15 +29,6 @@ def train(inputs: Path, outputs: Path) -> None:
     (outputs / "checkpoint/model.pickle").write_bytes(pickle.dumps(model))
     result = {"hyperparameters": scalars, "codeRevision": "1", "flops": 3 * count * FORWARD_FLOPS}
     (outputs / "result.json").write_text(json.dumps(result))
-
-
-def evaluate(inputs: Path, outputs: Path) -> None:
-    metrics, blocks = {}, {}
-    for split in ("validation", "test"):
-        nats = losses(inputs / "checkpoint", inputs / "heldout" / split)
-        metrics[f"{split}Perplexity"] = math.exp(nats.mean())
-        blocks[f"{split}Perplexity"] = {"totals": nats.tolist(), "sizes": [1] * len(nats)}
-    (outputs / "result.json").write_text(json.dumps({"metrics": metrics, "blocks": blocks}))
 
 
 def losses(checkpoint: Path, split: Path) -> np.ndarray:

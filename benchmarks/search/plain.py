@@ -2,7 +2,7 @@
 
 import random
 
-from benchmarks.search.setting import Account, Bench, Outcome, Scalars
+from benchmarks.search.setting import Account, Bench, Outcome, Scalars, round_seed
 
 POPULATION = 4
 
@@ -10,6 +10,11 @@ POPULATION = 4
 def one_run(bench: Bench, start: Scalars, seed: int) -> Outcome:
     account = Account(bench)
     return account.close(account.train(start, bench.size.rounds, seed))
+
+
+def one_run_as_rounds_begin(bench: Bench, start: Scalars, seed: int) -> Outcome:
+    """A seed also draws the initial weights, so only this run differs from `in_rounds` in nothing but the rounds."""
+    return one_run(bench, start, round_seed(seed, 0))
 
 
 def in_rounds(bench: Bench, start: Scalars, seed: int) -> Outcome:

@@ -74,7 +74,11 @@ class Bench:
     bounds: ClassVar = MUTATION_BOUNDS
     logarithmic: ClassVar[tuple[str, ...]] = ("learningRate", "curriculumTemperature")
     amount: ClassVar = "bytes"  # What a budget counts.
-    stages: ClassVar[dict[str, Callable[[Folders], None]]] = {}  # In place of the built-in workloads.
+
+    @property
+    def stages(self) -> dict[str, Callable[[Folders], None]]:
+        """In place of the built-in workloads."""
+        return {}
 
     def budget(self, steps: int) -> Json:
         return BATCHES | {"bytes": steps * STEP_BYTES}
@@ -134,6 +138,10 @@ class Bench:
         return Outcome(bits=math.log2(self.perplexity(outputs, "sealed")), cost=cost)
 
 
+def round_seed(seed: int, number: int) -> int:
+    return random.Random(f"{seed}/{number}").getrandbits(31)
+
+
 class Account:
     """Trains and scores for one search. It counts in a file, since Ray's trials run in other processes."""
 
@@ -148,7 +156,7 @@ class Account:
 
     def train_round(self, scalars: Scalars, number: int, seed: int, parent: Path | None) -> Path:
         """Every trial of one search reads the same batches in its round of that number."""
-        return self.train(scalars, 1, random.Random(f"{seed}/{number}").getrandbits(31), parent)
+        return self.train(scalars, 1, round_seed(seed, number), parent)
 
     def objective(self, outputs: Path) -> float:
         """The loop's J, without the probes."""
