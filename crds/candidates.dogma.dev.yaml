@@ -563,7 +563,7 @@ spec:
                 description: The digest of what was judged.
               objective:
                 type: number
-                description: Its J, under the policy that judged it.
+                description: Its J, under `policy`.
               metrics:
                 description: The contract's metrics, as measured.
                 type: object
@@ -589,6 +589,29 @@ spec:
                   - message
                   type: object
                 type: array
+              gatesAtPromotion:
+                items:
+                  description: One of the eight gates' finding.
+                  properties:
+                    name:
+                      description: The gate.
+                      type: string
+                    passed:
+                      description: Whether it is green.
+                      type: boolean
+                    message:
+                      description: What it measured, beside its limit.
+                      type: string
+                  required:
+                  - name
+                  - passed
+                  - message
+                  type: object
+                type: array
+                description: 'If it has been scored under a later policy since: the gates that promoted it.'
+              proof:
+                type: string
+                description: 'Once promoted: whether its gain was beyond the noise.'
               interval:
                 description: Its difference from the live model of the time.
                 properties:
@@ -643,7 +666,7 @@ spec:
                 type: boolean
                 description: Whether its checkpoint has been deleted.
               probes:
-                description: The probes' outputs. On a cluster, the first few.
+                description: The probes' outputs, failing ones first. On a cluster, only a few.
                 items:
                   description: What the model said to one probe under one seed.
                   properties:
@@ -656,6 +679,9 @@ spec:
                     passed:
                       description: The evaluator's finding.
                       type: boolean
+                    prompt:
+                      type: string
+                      description: What the model was asked.
                     output:
                       description: The model's output. On a cluster, its beginning.
                       type: string
@@ -711,7 +737,7 @@ spec:
                 description: The digest of the evaluator's result.
               policy:
                 type: string
-                description: The digest of the policy that judged it.
+                description: The digest of the policy that judged it or, once promoted, last scored it.
               job:
                 type: string
                 description: The Job that it waits for, or that failed.

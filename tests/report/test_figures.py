@@ -24,7 +24,7 @@ def test_the_live_line_follows_promotions_and_a_rollback(world):
     assert [(p.position, p.phase, p.objective, p.against) for p in series.points] == [
         (1, "Promoted", 10, None),
         (2, "Rejected", 15, 10),
-        (4, "Promoted", 5, 10),
+        (4, "Withdrawn", 5, 10),
     ]
     assert steps(series) == [(1, 10), (4, 5), (4, 10)]
 

@@ -38,6 +38,7 @@ class ProbeOutput(Record):
     name: str = Field(description="The probe.")
     seed: int = Field(description="The seed.")
     passed: bool = Field(description="The evaluator's finding.")
+    prompt: str | None = Field(None, description="What the model was asked.")
     output: str = Field("", description="The model's output. On a cluster, its beginning.")
     reason: str = Field("", description="Why it failed, if the evaluator says.")
 
@@ -66,17 +67,25 @@ class CandidateStatus(Status):
     trials: list[Trial] = Field([], description="The trials that chose its mutation, in order.")
     progress: str | None = Field(None, description="While it runs: how far it is, and its loss.")
     checkpoint: str | None = Field(None, description="The digest of what was judged.")
-    objective: float | None = Field(None, description="Its J, under the policy that judged it.")
+    objective: float | None = Field(None, description="Its J, under `policy`.")
     metrics: dict[str, float] = Field({}, description="The contract's metrics, as measured.")
     gates: list[Gate] = Field([], description="The eight gates.")
+    gates_at_promotion: list[Gate] | None = Field(
+        None, description="If it has been scored under a later policy since: the gates that promoted it."
+    )
+    proof: str | None = Field(None, description="Once promoted: whether its gain was beyond the noise.")
     interval: Interval | None = Field(None, description="Its difference from the live model of the time.")
     effect: Interval | None = Field(None, description="Its difference from its unmutated control sibling.")
     retired: bool | None = Field(None, description="Whether its checkpoint has been deleted.")
-    probes: list[ProbeOutput] = Field([], description="The probes' outputs. On a cluster, the first few.")
+    probes: list[ProbeOutput] = Field(
+        [], description="The probes' outputs, failing ones first. On a cluster, only a few."
+    )
     suite: list[SuiteReading] = Field([], description="The suite's measurements, beside their baselines.")
     diagnosis: dict[str, int] = Field({}, description="Its failures, counted by class.")
     flops: float | None = Field(None, description="Cumulative training compute, if its trainers report it.")
     evidence: str | None = Field(None, description="The digest of the evaluator's result.")
-    policy: str | None = Field(None, description="The digest of the policy that judged it.")
+    policy: str | None = Field(
+        None, description="The digest of the policy that judged it or, once promoted, last scored it."
+    )
     job: str | None = Field(None, description="The Job that it waits for, or that failed.")
     ledger_entry: int | None = Field(None, description="The entry of the ledger that this reflects.")

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from dogma.followers.notices import Notice
 from dogma.ledger.chain import Ledger
 from dogma.loop.decide import Decision
-from dogma.loop.step import Wait
+from dogma.status.stalls import Stall, stalls_of
 from dogma_protocol.records import Stored, digest_of, hex_of
 
 # Resources that are applied together stall on each other for a moment.
@@ -47,8 +47,7 @@ class Stalls:
                 self._store.delete(key)
                 del self._known[key]
         present = {
-            self._folder + _hash(f"{subject} {wait.reason}"): (subject, wait)
-            for subject, wait in _stalls(decision).items()
+            self._folder + _hash(f"{each.resource} {each.reason}"): each for each in stalls_of(decision)
         }
         for key in present.keys() - self._known.keys():
             self._store.create(key, [FirstSeen(time=now).to_bytes()])
@@ -56,27 +55,18 @@ class Stalls:
         for key, stall in self._known.items():
             if (key in present) != (stall.notice is not None):
                 stall.changed = now
-            stall.notice = _notice(stall, *present[key]) if key in present else None
+            stall.notice = _notice(stall, present[key]) if key in present else None
 
     def _load(self, key: str, now: datetime) -> _Stall:
         time = FirstSeen.from_bytes(self._store.get(key), key).time
         return _Stall(_hash(f"{key} {time.isoformat()}"), time, now)
 
 
-def _stalls(decision: Decision) -> dict[str, Wait]:
-    """By resource, and without those that only repeat the pointer's."""
-    found = {f"LivePointer/{decision.view.ledger.name}": decision.stall} if decision.stall else {}
-    return found | {
-        f"{kind}/{name}": wait
-        for kind, waits in (("Cycle", decision.cycles), ("Candidate", decision.candidates))
-        for name, wait in waits.items()
-        if wait.stalled and wait.reason != "PointerStalled"
-    }
-
-
-def _notice(stall: _Stall, subject: str, wait: Wait) -> Notice:
-    message = f"{subject} is stalled ({wait.reason}). {wait.message}"
-    return Notice("Stalled", stall.id, stall.first_seen, subject, message, details={"reason": wait.reason})
+def _notice(known: _Stall, stall: Stall) -> Notice:
+    message = f"{stall.resource} is stalled ({stall.reason}). {stall.message}"
+    return Notice(
+        "Stalled", known.id, known.first_seen, stall.resource, message, details={"reason": stall.reason}
+    )
 
 
 def _hash(text: str) -> str:

@@ -32,6 +32,7 @@ from dogma.kube.status.pointers import ConfigMapFollower, show_pointer
 from dogma.kube.status.rounds import CandidateFollower, CycleFollower, show_orphans
 from dogma.ledger.chain import Ledger
 from dogma.loop.decide import Decision
+from dogma.status.stalls import StallNote
 from dogma.tools import attest
 from dogma_protocol.errors import DogmaError
 from dogma_protocol.store import Store
@@ -69,6 +70,7 @@ class Operator:
                 partial(CycleFollower, cluster),
                 partial(Watching, cluster),
                 partial(Notifying, cluster),
+                lambda key: StallNote(Ledger(store, *key)).keep,
                 self._retention,
             ],
             metrics.count_failure,

@@ -14,6 +14,7 @@ from dogma.local.runner import ProcessRunner
 from dogma.loop.decide import Decision
 from dogma.loop.reconcile import Reconciler
 from dogma.loop.runner import Failure, Task
+from dogma.status.stalls import StallNote
 from dogma.tools.signing import sign
 from dogma_protocol import jobs
 from dogma_protocol.errors import DogmaError
@@ -37,7 +38,7 @@ def run(store: Store, loop: Loop, on_wait: Callable[[], None]) -> Generator[Deci
             on_wait()
             runner.lock(wait=True)
         reconciler, retention = Reconciler(ledger, runner), RetentionFollower(ledger)
-        deliveries, signed = DeliveryFollower(ledger, deliverers), 0
+        deliveries, stalls, signed = DeliveryFollower(ledger, deliverers), StallNote(ledger), 0
         while True:
             changed.clear()
             for decision in reconciler.reconcile(loop.specs):
@@ -47,6 +48,7 @@ def run(store: Store, loop: Loop, on_wait: Callable[[], None]) -> Generator[Deci
                 signed = decision.view.state.last_move
             if deliveries.deliver(decision.view, pointer.deliver):
                 continue
+            stalls.keep(decision)
             retention.prune(decision)
             seen = [
                 *(decision.situation.seen[job_id] for job_id in decision.wanted),

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from dogma.report.figures import Point, Series
 
-WIDTH, HEIGHT = 1100, 300
-LEFT, RIGHT, STRIP, TOP, BOTTOM = 76, 1076, 18, 48, 256
+WIDE, NARROW, HEIGHT = 1100, 340, 300
+LEFT, MARGIN, STRIP, TOP, BOTTOM = 58, 14, 18, 48, 256
+_PIXELS_A_TICK, _PIXELS_A_FULL_MARK = 80, 9
 _ROOM_ABOVE_LIVE = 1.5  # In spans of the live model's J.
-_MOST_IN_FULL = 120
 _GRAIN = 5  # Of dense marks of one phase within this many pixels, one is drawn.
 
 
@@ -24,6 +24,7 @@ class Mark:
 @dataclass(frozen=True)
 class Chart:
     series: Series
+    width: int
     marks: list[Mark]
     live_path: str
     x_ticks: list[tuple[float, str]]
@@ -31,18 +32,19 @@ class Chart:
     is_dense: bool
 
 
-def lay_out(series: Series) -> Chart:
+def lay_out(series: Series, width: int = WIDE) -> Chart:
+    right = width - MARGIN
     positions = [*(p.position for p in series.points), *(step.position for step in series.live)]
     first, last = min(positions) - 0.5, max(positions) + 0.5
     low, high = _range_of(series)
 
     def x_of(position: float) -> float:
-        return round(LEFT + (position - first) / (last - first) * (RIGHT - LEFT), 1)
+        return round(LEFT + (position - first) / (last - first) * (right - LEFT), 1)
 
     def y_of(value: float) -> float:
         return round(BOTTOM - (min(max(value, low), high) - low) / (high - low) * (BOTTOM - TOP), 1)
 
-    is_dense = len(series.points) > _MOST_IN_FULL
+    is_dense = len(series.points) > width // _PIXELS_A_FULL_MARK
     marks: dict[object, Mark] = {}
     for number, point in enumerate(series.points):
         is_above, whisker = point.objective > high, None
@@ -61,9 +63,10 @@ def lay_out(series: Series) -> Chart:
         is_open = step.objective is not None
     return Chart(
         series,
+        width,
         sorted(marks.values(), key=lambda mark: mark.point.phase != "Rejected"),
-        "".join(path + [f"H{RIGHT}"] * is_open),
-        [(x_of(value), label) for value, label in _ticks(first, last, 12, least_step=1)],
+        "".join(path + [f"H{right}"] * is_open),
+        [(x_of(value), label) for value, label in _ticks(first, last, width // _PIXELS_A_TICK, least_step=1)],
         [(y_of(value), label) for value, label in _ticks(low, high, 6)],
         is_dense,
     )

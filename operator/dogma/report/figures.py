@@ -10,11 +10,14 @@ from dogma.ledger.events import Closed, Judged, PolicySet, Rescored, RolledBack
 from dogma.ledger.view import CandidateHistory, LedgerView
 from dogma.loop.decide import Decision
 from dogma.observing import observe
+from dogma.report.story import Story, tell
 from dogma.rules.diagnosis import Diagnosis
 from dogma.status.candidate import candidate_in_detail, candidate_status
 from dogma.status.pointer import pointer_status
-from dogma.tools import sealed
+from dogma.status.stalls import Stall, StallNote
+from dogma.tools import sealed, usage
 from dogma.tools.reader import as_read
+from dogma_protocol.contract import Contract
 from dogma_protocol.records import Json, Record, Stored
 
 RECENT_MOVES = 200
@@ -76,6 +79,11 @@ class Figures(Stored):
     pointer: str
     as_of: str
     status: PointerStatus
+    arrival: Move | None  # The revision that made the live model live.
+    stalls: list[Stall]
+    story: Story | None
+    formula: str  # What J is.
+    cost: Json
     probes: list[str]
     series: list[Series]
     candidates: list[Candidate]
@@ -109,6 +117,11 @@ def gather(view: LedgerView, details: int, advance: Callable[[int, int], None] =
         pointer=view.pointer,
         as_of=f"{events[-1].time:%FT%TZ}" if events else "",
         status=status,
+        arrival=history.move_at(view.ledger, history.arrival(view)) if state.live else None,
+        stalls=StallNote(view.ledger).read(),
+        story=tell(view, events, {past.proposal.candidate: past for past in histories}),
+        formula=_formula(state.policy.contract) if state.policy else "",
+        cost=usage.report(usage.costs(view, events)),
         probes=[probe.name for probe in state.policy.contract.probes] if state.policy else [],
         series=_series(view, events),
         candidates=[_candidate(decision, d, d.proposal.candidate in detailed) for d in histories],
@@ -118,6 +131,18 @@ def gather(view: LedgerView, details: int, advance: Callable[[int, int], None] =
         observed_traces=tally.traces,
         observed_failures=tally.failures,
     )
+
+
+def _formula(contract: Contract) -> str:
+    terms = [
+        f"{'+' if metric.better == 'lower' else '−'} {f'{metric.weight:g} × ' * (metric.weight != 1)}{metric.name}"
+        for metric in contract.metrics
+        if metric.weight
+    ]
+    penalties = sorted({probe.penalty for probe in contract.probes if probe.penalty})
+    if penalties:
+        terms.append(f"+ {' or '.join(f'{each:g}' for each in penalties)} for each probe that fails")
+    return " ".join(terms).removeprefix("+ ")
 
 
 def _candidate(decision: Decision, past: CandidateHistory, is_detailed: bool) -> Candidate:
@@ -155,7 +180,12 @@ def _series(view: LedgerView, events: Sequence[DatedEvent]) -> list[Series]:
         if isinstance(event, Judged | Rescored):
             scores[event.candidate, series.policy] = event.assessment.objective if event.assessment else None
         if isinstance(event, Judged):
-            series.points.extend(_point(event, len(ended), scores.get((live, series.policy))))
+            points = _point(event, len(ended), scores.get((live, series.policy)))
+            is_withdrawn = (
+                event.phase == "Promoted"
+                and event.assessment.evidence.training.checkpoint in view.state.withdrawn
+            )
+            series.points.extend(each.replace(phase="Withdrawn") if is_withdrawn else each for each in points)
             live = event.candidate if event.phase == "Promoted" else live
         elif isinstance(event, RolledBack) and (promotion := view.ledger.read(dated.number)[0].state.live):
             live = promotion.model.candidate

@@ -1,20 +1,26 @@
-"""Renders figures as one HTML page. It holds no script, and its policy lets it load nothing."""
+"""Renders figures as one HTML page. Its policy lets it load nothing, and run only its own filter."""
 
+import base64
+import hashlib
 import json
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from dogma.api.pointer import Elite
 from dogma.report import chart, tree
 from dogma.report.figures import Figures
+from dogma.report.story import Comparison
 from dogma_protocol.records import Json, short
 
 ROWS_IN_A_GROUP = 200
 MOST_CHARTS = 12
 MOST_PROBES = 48
+MOST_STEPS = 50
 LONGEST_OUTPUT = 2000
 SIGNATURE = '<!doctype html><meta name="generator" content="dogma report">'
 _UNUSUAL = re.compile(r"[^\n\t -~]")
@@ -38,18 +44,28 @@ def render(figures: Figures) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"number": _number, "short": short, "settings": _settings, "cut": _cut}
-    templates.globals |= {"chart": chart, "tree": tree, "MOST_PROBES": MOST_PROBES}
+    templates.globals |= {"chart": chart, "tree": tree, "MOST_PROBES": MOST_PROBES, "MOST_STEPS": MOST_STEPS}
+    templates.filters |= {"when": _when, "counted": _counted, "share": _share, "hours": _hours}
+    script = files("dogma.report").joinpath("templates/filter.js").read_text(encoding="utf-8")
+    promotions = [move for move in figures.history if move.action in ("promote", "approve", "import")]
     live, newest_first = figures.status.live, figures.candidates[::-1]
     points = [point for series in figures.series for point in series.points]
     return SIGNATURE + templates.get_template("page.html").render(
         figures=figures,
         status=figures.status,
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        by_name={candidate.name: candidate for candidate in figures.candidates},
+        last_promoted=promotions[-1].candidate if promotions else None,
         live=live.candidate if live else None,
         phases=Counter(candidate.status.phase for candidate in figures.candidates),
         blocking=Counter(
             g.name for c in figures.candidates for g in c.status.gates if not g.passed
         ).most_common(),
-        charts=[chart.lay_out(series) for series in figures.series[::-1][:MOST_CHARTS]],
+        charts=[
+            [chart.lay_out(series, width) for width in (chart.WIDE, chart.NARROW)]
+            for series in figures.series[::-1][:MOST_CHARTS]
+        ],
         lineage=tree.lay_out(figures.candidates, live.candidate if live else None),
         differences={p.candidate: p.objective - p.against for p in points if p.against is not None},
         has_intervals=any(point.low is not None for point in points),
@@ -74,8 +90,28 @@ def _visible(value: object) -> object:
     return _UNUSUAL.sub(lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], value)
 
 
-def _number(value: float | None) -> str:
-    return "\N{EN DASH}" if value is None else f"{value:.6g}"
+def _number(value: float | None, digits: int = 6) -> str:
+    return "\N{EN DASH}" if value is None else f"{value:.{digits}g}"
+
+
+def _when(stamp: str) -> str:
+    return f"{stamp[:10]} {stamp[11:19]} UTC"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _share(than: Comparison) -> str:
+    """A share of J, where that has a meaning."""
+    change = abs(than.now - than.before)
+    return f"{100 * change / abs(than.before):.3g}%" if than.before * than.now > 0 else f"{change:.4g}"
+
+
+def _hours(hours: float) -> str:
+    if hours >= 1:
+        return f"{hours:,.1f} h"
+    return f"{hours * 60:.0f} min" if hours >= 2 / 60 else f"{hours * 3600:.0f} s" if hours else "\N{EN DASH}"
 
 
 def _settings(values: Json) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from dogma.report.figures import Candidate
 
 NODE_WIDTH, NODE_HEIGHT, COLUMN, ROW = 132, 58, 156, 70
+STUB = 20
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Node:
     candidate: Candidate
     x: int
     y: int
-    edge: str  # A path from the nearest ancestor that is drawn, or nothing.
+    edge: str  # A path from the nearest ancestor that is drawn. Only a root has none.
     skipped: int  # Generations on that edge that are not drawn.
     leads_to_live: bool
 
@@ -49,7 +50,9 @@ def lay_out(candidates: Sequence[Candidate], live: str | None) -> LineagePicture
     for candidate in (candidate for candidate in candidates if candidate.is_detailed):
         name, (ancestor, skipped) = candidate.name, above[candidate.name]
         x, y, edge = columns[name] * COLUMN, rows[name] * ROW, ""
-        if ancestor is not None:
+        if ancestor is None and skipped:  # It is no root, so an edge comes in from beyond the picture.
+            edge = f"M{-STUB} {y + NODE_HEIGHT // 2}H{x}"
+        elif ancestor is not None:
             start, bend = x - COLUMN + NODE_WIDTH, x - (COLUMN - NODE_WIDTH) // 2
             edge = f"M{start} {rows[ancestor] * ROW + NODE_HEIGHT // 2}H{bend}V{y + NODE_HEIGHT // 2}H{x}"
         nodes.append(Node(candidate, x, y, edge, skipped, name in trunk))

@@ -6,9 +6,9 @@ from dogma.api.candidate import CandidateSpec, CandidateStatus, Digests, ProbeOu
 from dogma.api.common import Phase
 from dogma.api.rounds import Round
 from dogma.ledger.ancestry import inherited_from
-from dogma.ledger.events import Closed, Judged
+from dogma.ledger.events import Assessment, Closed, Judged, Rescored
 from dogma.ledger.snapshot import RoundInFlight
-from dogma.ledger.view import CandidateHistory
+from dogma.ledger.view import CandidateHistory, LedgerView
 from dogma.loop.decide import Decision
 from dogma.loop.runner import Running
 from dogma.loop.step import Wait
@@ -35,13 +35,15 @@ def candidate_status(decision: Decision, past: CandidateHistory) -> CandidateSta
         ledger_entry=past.events[-1].number,
     )
     if isinstance(ending, Judged):
-        assessment = ending.assessment
+        verdict, assessment = ending.assessment, _standing(past, ending)[1]
         status = status.replace(
             checkpoint=assessment.evidence.training.checkpoint,
             objective=assessment.objective,
             metrics=assessment.metrics,
             gates=assessment.gates,
-            interval=assessment.interval,
+            gates_at_promotion=None if assessment is verdict else verdict.gates,
+            proof=_proof(verdict) if past.was_promoted else None,
+            interval=verdict.interval,
             retired=past.is_retired or None,
             diagnosis=assessment.diagnosis,
             evidence=assessment.evidence.challenge.result,
@@ -62,22 +64,51 @@ def candidate_in_detail(
     status, view = candidate_status(decision, past), decision.view
     if not isinstance(past.ending, Judged):
         return status
-    assessment, length = past.ending.assessment, most and _BOUNDED_OUTPUT
+    (entry, assessment), length = _standing(past, past.ending), most and _BOUNDED_OUTPUT
     result = jobs.load_result(view.store, assessment.evidence.challenge.result, ChallengeResult)
+    prompts = _prompts(view, entry, assessment.policy) if result.probes else {}
     return status.replace(
         probes=[
             ProbeOutput(
-                **dict(p) | {"output": (p.output or "")[:length], "reason": (p.reason or "")[:length]}
+                **dict(p) | {"output": (p.output or "")[:length], "reason": (p.reason or "")[:length]},
+                prompt=prompts[p.name][:length] if p.name in prompts else None,
             )
-            for p in result.probes[:most]
+            for p in sorted(result.probes, key=lambda probe: probe.passed)[:most]
         ],
         suite=[
             SuiteReading(**dict(r) | {"baselines": {n: v for n, v in r.baselines.items() if v is not None}})
             for r in result.suite
         ],
         flops=inherited_from(view, assessment).flops,
-        effect=effect(view, assessment),
+        effect=effect(view, past.ending.assessment),
     )
+
+
+def _standing(past: CandidateHistory, verdict: Judged) -> tuple[int, Assessment]:
+    """With its entry. A promoted model stands on its latest policy; any other on the verdict that it got."""
+    for dated in reversed(past.events) if past.was_promoted else ():
+        if isinstance(dated.event, Rescored) and (again := dated.event.assessment):
+            if again.policy != verdict.assessment.policy and dated.number > past.verdict_entry:
+                return dated.number, again
+            break
+    return past.verdict_entry, verdict.assessment
+
+
+def _proof(verdict: Assessment) -> str:
+    if verdict.against is None:
+        return "It was the first live model, so it had none to beat."
+    if verdict.interval is None:
+        return f"No gain over {verdict.against} is proven: there is no interval, so luck cannot be ruled out."
+    if verdict.interval.high < 0:
+        return f"Its gain over {verdict.against} is beyond the noise."
+    return f"No gain over {verdict.against} is proven: its interval does not lie below zero."
+
+
+def _prompts(view: LedgerView, entry: int, digest: str) -> dict[str, str]:
+    policy = view.state.policy
+    if policy is None or policy.digest != digest:
+        policy = view.ledger.read(entry)[0].state.policy
+    return {probe.name: probe.prompt for probe in policy.contract.probes if probe.prompt} if policy else {}
 
 
 def in_phase(status: CandidateStatus, phase: Phase, why: Wait) -> CandidateStatus:

@@ -1,10 +1,11 @@
 """What a pointer's rounds have cost, by Cycle and by what became of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from dogma.ledger import history, totals, usage
+from dogma.ledger.chain import DatedEvent
 from dogma.ledger.events import TrialsClaimed, Usage
 from dogma.ledger.view import LedgerView
 from dogma.status.candidate import candidate_status
@@ -25,8 +26,9 @@ class Cost:
     used: dict[str, Usage]  # By stage/outcome of each Job.
 
 
-def costs(view: LedgerView) -> Iterator[Cost]:
-    events, decision = list(view.ledger.events(view.head.number)), as_read(view)
+def costs(view: LedgerView, events: Sequence[DatedEvent] | None = None) -> Iterator[Cost]:
+    """`events` are all of the ledger's, for a caller that has read them already."""
+    events, decision = events or list(view.ledger.events(view.head.number)), as_read(view)
     drafts = {d.event.draft.candidate: d.event.draft for d in events if isinstance(d.event, TrialsClaimed)}
     for past in history.candidates(view, events):
         name = past.proposal.candidate

@@ -144,6 +144,7 @@ def explanation(view: CandidateView) -> Iterator[RenderableType]:
         "Checkpoint": found.checkpoint and found.checkpoint + " (retired)" * bool(found.retired),
         "J": found.objective is not None and objective(found.objective),
         "Against live": found.interval and found.interval.describe(),
+        "Proof": found.proof,
         "Mutation's effect": found.effect and found.effect.describe(),
         "Metrics": ", ".join(f"{name} {value:.6g}" for name, value in found.metrics.items()),
         "Diagnosis": _settings(found.diagnosis),
@@ -152,7 +153,13 @@ def explanation(view: CandidateView) -> Iterator[RenderableType]:
     yield indented(table(["", ""], ((name, value) for name, value in rows.items() if value)))
     if found.trials:
         yield from (text("\nTrials, on the validation split", "bold"), trials(found.trials))
-    if found.gates:
+    if found.gates_at_promotion:
+        yield from (
+            text(f"\nGates, under the later policy {short(found.policy or '')}", "bold"),
+            gates(found.gates),
+        )
+        yield from (text("\nGates, when it was promoted", "bold"), gates(found.gates_at_promotion))
+    elif found.gates:
         yield from (text("\nGates", "bold"), gates(found.gates))
     if found.suite:
         yield from (text("\nSuite", "bold"), suite(found.suite))
@@ -161,6 +168,8 @@ def explanation(view: CandidateView) -> Iterator[RenderableType]:
     for probe in found.probes:
         outcome = text("pass", "green") if probe.passed else text(f"FAIL {probe.reason}".strip(), "bold red")
         yield indented(Text.assemble(text(f"{probe.name}, seed {probe.seed}: "), outcome))
+        if probe.prompt and not probe.passed:
+            yield indented(indented(text(probe.prompt)))
         yield indented(indented(text(probe.output.strip(), "dim")))
 
 
