@@ -86,8 +86,7 @@ def test_a_job_that_no_operator_saw_is_billed_from_its_manifest_and_a_damaged_re
     dogma.cluster.apply(pointer(inline=True), cycle(trainer=trainer))
     eventually(lambda: dogma.names(JOBS))
     dogma.stop_operators()
-    dogma.node.holds = lambda job: False
-    eventually(lambda: any(key.endswith("manifest.json") for key in dogma.store.list("jobs/")))
+    dogma.node.finish_without_operator()
     dogma.cluster.kubectl("delete", "jobs,pods", "--all")
     dogma.start_operator()
     dogma.finish()

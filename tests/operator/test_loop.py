@@ -85,8 +85,7 @@ def test_a_job_that_finished_and_was_deleted_while_the_operator_was_down_is_not_
     apply_loop(dogma)
     eventually(lambda: dogma.names(JOBS))
     dogma.stop_operators()
-    dogma.node.holds = lambda job: False
-    eventually(lambda: any(key.endswith("manifest.json") for key in dogma.store.list("jobs/")))
+    dogma.node.finish_without_operator()
     dogma.cluster.kubectl("delete", "jobs,pods", "--all")
     dogma.start_operator()
     dogma.finish()

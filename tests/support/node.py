@@ -15,12 +15,14 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from dogma.kube.jobs.pods import has_ended
 from dogma.kube.runtime.client import JOBS, PODS, ApiError, Endpoint
 from dogma.kube.runtime.objects import JOB_ID_KEY, controller_of, name_of, stamp_of, uid_of
 from dogma_protocol import blobs, exits, transfer
 from dogma_protocol.errors import DogmaError
 from dogma_protocol.jobs import Job
 from dogma_protocol.pod import REFUSED, UNFINISHED
+from tests.support.resources import eventually
 
 
 class Node:
@@ -52,6 +54,14 @@ class Node:
     def started(self, stage):
         labels = (job["metadata"]["labels"] for job in self.jobs)
         return [each.get("dogma.dev/candidate") for each in labels if each["dogma.dev/stage"] == stage]
+
+    def finish_without_operator(self):
+        """Runs the held Job as if the operator's last act had been to tell `publish` of the workload's exit."""
+        self.holds = lambda job: False
+        [pod] = eventually(lambda: [pod for pod in self.client.items(PODS, self.namespace) if has_ended(pod)])
+        job_id = pod["metadata"]["annotations"][JOB_ID_KEY]
+        exits.tell(self.store, job_id, uid_of(pod), exits.Exit(succeeded=True, at=time.time()))
+        eventually(lambda: job_id in self.commits)
 
     def set_status(self, pod, status):
         path = PODS.path(self.namespace, name_of(pod), "status")

@@ -27,10 +27,7 @@ T = TypeVar("T")
 _FIRST_RETRY, _LAST_RETRY = timedelta(seconds=2), timedelta(minutes=5)
 _LOOK_AGAIN_AFTER = timedelta(seconds=5)
 _KEPT_LINES = 5000
-_FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = (
-    0.1,
-    2,
-)  # For the manifest, which is there before the kubelet says so.
+_FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.1, 2  # For a manifest, after a workload's end.
 _LOOP_STAGES: tuple[Stage, ...] = ("audit", "train", "challenge")
 
 
