@@ -202,7 +202,8 @@ def _workload_container(job: str, task: Task, installation: Installation) -> Jso
         *map(_variable, workload.env),
     ]
     own, defaults = workload.resources, installation.jobs.resources
-    default = defaults.audit if stage in ("audit", "build") else defaults.workload
+    is_ours = stage in ("audit", "build") or (stage == "deliver" and workload.is_built_in)
+    default = defaults.audit if is_ours else defaults.workload
     resources = (own if own.requests or own.limits else default).to_json()
     if workload.gpus:
         resources["limits"] |= {_gpu(workload, installation): str(workload.gpus)}
