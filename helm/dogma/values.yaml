@@ -58,7 +58,7 @@ jobs:
     transfer: # each of the containers that move a Job's files
       requests: {cpu: 50m, memory: 128Mi}
       limits: {cpu: 2, memory: 1Gi}
-    audit:
+    audit: # and the build of a Corpus, and a built-in deliverer
       requests: {cpu: 100m, memory: 512Mi}
       limits: {cpu: 4, memory: 4Gi}
     workload: {} # for a trainer or an evaluator that names none

@@ -26,6 +26,7 @@ def campaign(api_server, s3_server, tmp_path):
         yield campaign
 
 
+@pytest.mark.slow
 def test_no_fault_makes_a_wrong_lost_or_doubled_promotion_or_repeats_finished_training(campaign):
     campaign.run(int(os.environ.get("DOGMA_FAULTS", 25)))
     phases = campaign.check()

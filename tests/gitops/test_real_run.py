@@ -61,6 +61,7 @@ def in_phase(phase):
     return lambda body: body["status"]["phase"] == phase
 
 
+@pytest.mark.slow
 def test_health_follows_a_run_and_each_action_acts_once_whatever_git_does(dogma):
     app = Application(dogma)
     follow_two_rounds(app)

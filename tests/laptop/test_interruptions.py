@@ -26,6 +26,7 @@ def survivors(laptop):
     return found
 
 
+@pytest.mark.slow
 def test_kill_9_at_any_moment_leaves_no_orphan_and_the_next_run_finishes_the_same_rounds(laptop):
     def outcome():
         return [
@@ -99,6 +100,7 @@ def test_two_runs_at_once_do_each_job_once(laptop):
     assert sum(note.startswith("ended") for note in laptop.notes()) == len(done)
 
 
+@pytest.mark.slow
 def test_a_full_disk_ends_the_run_with_the_cause_costs_no_round_and_the_next_run_goes_on(laptop):
     laptop.write(pointer(), cycle(rounds=3))
     done = on_a_small_disk(

@@ -78,6 +78,7 @@ def test_a_result(laptop, content, cause):
     assert laptop.live() is None
 
 
+@pytest.mark.slow
 def test_the_largest_results_do_not_add_up_over_the_rounds(laptop):
     judge = toy("judge", inline=True)
     cases = '"regressions": [{"name": str(n), "passed": True} for n in range(100_000)], "architecture"'

@@ -27,16 +27,16 @@ def program(name):
 
 
 class Prometheus:
-    def __init__(self, port, targets):
-        self._port, self._targets = port, targets
+    def __init__(self, host, targets):
+        self.url, self._targets = f"http://{host}", targets
 
-    def scrape(self, *ports):
+    def scrape(self, *ports, address="127.0.0.1"):
         draft = self._targets.with_suffix(".draft")
-        draft.write_text(json.dumps([{"targets": [f"127.0.0.1:{port}" for port in ports]}]))
+        draft.write_text(json.dumps([{"targets": [f"{address}:{port}" for port in ports]}]))
         draft.rename(self._targets)
 
     def ask(self, path, **parameters):
-        url = f"http://127.0.0.1:{self._port}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"
+        url = f"{self.url}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"
         with urllib.request.urlopen(url, timeout=30) as reply:
             return json.load(reply)["data"]
 
@@ -45,9 +45,9 @@ class Prometheus:
 
 
 @contextmanager
-def run_prometheus(folder):
+def run_prometheus(folder, address="127.0.0.1"):
     [port] = free_ports(1)
-    prometheus = Prometheus(port, folder / "targets.json")
+    prometheus = Prometheus(f"{address}:{port}", folder / "targets.json")
     prometheus.scrape()
     config = {
         "global": {"scrape_interval": "1s"},
@@ -59,7 +59,7 @@ def run_prometheus(folder):
     flags = [
         "--config.file=prometheus.yaml",
         "--storage.tsdb.path=tsdb",
-        f"--web.listen-address=127.0.0.1:{port}",
+        f"--web.listen-address={address}:{port}",
     ]
     with serving(program("prometheus"), *flags, folder=folder) as server:
         server.wait_until(lambda: prometheus.query("1 * vector(1)"))

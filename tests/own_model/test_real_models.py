@@ -30,6 +30,7 @@ def minilm():
         pytest.skip(f"all-MiniLM-L6-v2 cannot be downloaded: {error}")
 
 
+@pytest.mark.slow
 def test_the_example_fine_tunes_an_imported_model_and_promotes_the_child(minilm, tmp_path):
     user = Laptop(shutil.copytree(EXAMPLE, tmp_path / "example", ignore=shutil.ignore_patterns(".dogma")))
     # As in an activated environment. HF_HUB_* and the rest are inherited.

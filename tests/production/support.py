@@ -58,7 +58,7 @@ class Production(World):
 
 
 @contextmanager
-def web_server():
+def web_server(address="127.0.0.1"):
     """`status` and `headers` are what it answers. `received` has each request's path, headers and JSON."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -79,9 +79,9 @@ def web_server():
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer((address, 0), Handler) as server:
         server.received, server.status, server.headers, server.answer, server.page = [], 200, {}, b"ok", ""
-        server.host = f"127.0.0.1:{server.server_port}"
+        server.host = f"{address}:{server.server_port}"
         server.bodies = lambda: [json.loads(body) for _, _, body in server.received]
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server

@@ -225,7 +225,7 @@ def test_a_real_prometheus_passes_asks_and_rolls_back_and_receivers_are_told(dog
         prometheus.scrape(application.server_port)
         eventually(lambda: prometheus.query("errors"))
         watch = {
-            "prometheus": f"http://127.0.0.1:{prometheus._port}/",
+            "prometheus": f"{prometheus.url}/",
             "queries": [{"name": "errors", "query": 'errors{model="$candidate"}', "atMost": 0.1}],
             "duration": "2s",
             "interval": "1s",
