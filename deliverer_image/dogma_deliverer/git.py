@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import unquote
 
 from dulwich.client import (
     HTTPUnauthorized,
@@ -24,6 +25,7 @@ from dulwich.objects import Blob, Commit, ObjectID
 from dulwich.refs import Ref
 from dulwich.repo import Repo
 
+from dogma_deliverer.causes import root_cause
 from dogma_deliverer.editing import with_value
 from dogma_deliverer.stamps import Stamp
 from dogma_protocol.errors import BadInputError, DogmaError
@@ -52,10 +54,9 @@ def deliver(request: DeliverRequest, _checkpoint: Path) -> str:
                 refused_at = branch.tip.id
             time.sleep(random.uniform(0, 0.1 * 2**attempt))
     except (HTTPUnauthorized, NotGitRepository, GitProtocolError, OSError) as error:
-        cause = "there is no such repository" if isinstance(error, NotGitRepository) else error
+        cause = "there is no such repository" if isinstance(error, NotGitRepository) else root_cause(error)
         raise DogmaError(
-            f"Cannot use {settings.url}: {cause}. Check the target's `url`, and the credentials in GIT_USERNAME "
-            "and GIT_PASSWORD, or GIT_SSH_KEY."
+            f"Git failed: {cause}. Check `url`, and GIT_USERNAME and GIT_PASSWORD, or GIT_SSH_KEY."
         ) from error
     raise DogmaError(f"{settings.branch} moved during each of {_ATTEMPTS} attempts. Name a quieter `branch`.")
 
@@ -69,6 +70,8 @@ class _Branch:
         self._client, self._path = get_transport_and_path(
             settings.url, quiet=True, **_over_http(settings.url)
         )
+        if settings.url.startswith(("file:", "ssh:")):
+            self._path = unquote(self._path)  # As Git does.
         if isinstance(self._client, SSHGitClient) and os.environ.get("GIT_SSH_KEY"):
             from dogma_deliverer.ssh import KeyVendor
 

@@ -20,6 +20,7 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from mlflow.tracking import MlflowClient
 
+from dogma_deliverer.causes import root_cause
 from dogma_deliverer.stamps import Stamp
 from dogma_protocol.errors import DogmaError
 from dogma_protocol.messages import DeliverRequest
@@ -53,8 +54,8 @@ def deliver(request: DeliverRequest, checkpoint: Path) -> str:
                 client.set_model_version_tag(model, withdrawn.version, "dogma.withdrawn", "true")
     except (MlflowException, OSError) as error:
         raise DogmaError(
-            f"MLflow at {settings.url} failed: {error} Check the target's settings, and the credentials in "
-            "MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD."
+            f"MLflow failed: {root_cause(error)}. Check the settings, and MLFLOW_TRACKING_TOKEN, or "
+            "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD."
         ) from error
     return f"models:/{model}/{version.version}"
 

@@ -14,6 +14,7 @@ from oras.auth import get_auth_backend
 from oras.auth.utils import get_basic_auth
 from oras.provider import Registry
 
+from dogma_deliverer.causes import root_cause
 from dogma_protocol.errors import BadInputError, DogmaError
 from dogma_protocol.records import Json
 from dogma_protocol.targets import Oci
@@ -80,7 +81,7 @@ class Repository:
                 self._authorization = self._answer_to(answer)
         except requests.RequestException as error:
             remedy = "Check the repository. Without TLS, set `plainHttp`; for a private authority, REQUESTS_CA_BUNDLE."
-            raise DogmaError(f"Cannot reach {self._name}: {_cause(error)}. {remedy}") from error
+            raise DogmaError(f"Cannot reach {self._name}: {root_cause(error)}. {remedy}") from error
         if answer.ok or (may_be_missing and answer.status_code == 404):
             return answer
         remedy = (
@@ -119,10 +120,3 @@ def _login(registry: Any, host: str) -> str | None:
         raise BadInputError(
             f"DOCKER_AUTH_CONFIG has no login for {host}. Give it the .dockerconfigjson of a Secret for that host."
         ) from None
-
-
-def _cause(error: BaseException) -> str:
-    """The innermost, since the others hold the address, and that of an upload is a credential."""
-    while deeper := error.__cause__ or error.__context__:
-        error = deeper
-    return type(error).__name__ if isinstance(error, requests.RequestException) else str(error)

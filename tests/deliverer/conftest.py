@@ -6,13 +6,18 @@ import sys
 from datetime import timedelta
 
 import pytest
+import requests
 
 from dogma.tools.attest import attestation, sign_moves, statement
 from dogma_protocol import jobs, trees
 from dogma_protocol.messages import DeliverRequest
 from dogma_protocol.store.folder import FolderStore
+from tests.infrastructure.processes import free_ports, serving
+from tests.infrastructure.tools import python_tool, tool
 from tests.proof.support import new_key
 from tests.support.world import World, register, scores
+
+_OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 
 
 class Pointer(World):
@@ -103,3 +108,29 @@ def pointer(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("GIT_", "ORAS_", "DOCKER_"))]:
         monkeypatch.delenv(name)
     return Pointer(tmp_path)
+
+
+@pytest.fixture
+def registry(tmp_path):
+    """The settings of an `oci` target."""
+    host = f"127.0.0.1:{free_ports(1)[0]}"
+    with serving(tool("crane"), "registry", "serve", f"--address={host}", folder=tmp_path) as server:
+        server.wait_until(lambda: requests.get(f"http://{host}/v2/").ok)
+        yield {"repository": f"{host}/models/dna", "plainHttp": True}
+
+
+@pytest.fixture(scope="session")
+def mlflow_url(tmp_path_factory):
+    port, env = free_ports(1)[0], _OFFLINE | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    options = [f"--port={port}", "--workers=1", "--backend-store-uri=sqlite:///mlflow.db"]
+    program, folder = python_tool("mlflow", "3.19"), tmp_path_factory.mktemp("mlflow")
+    with serving(program, "server", *options, folder=folder, env=env) as server:
+        server.wait_until(lambda: requests.get(f"http://127.0.0.1:{port}/health").ok, 300)
+        yield f"http://127.0.0.1:{port}"
+
+
+@pytest.fixture
+def client(mlflow_url):
+    from dogma_deliverer.mlflow import MlflowClient  # Through the deliverer, which turns telemetry off.
+
+    return MlflowClient(mlflow_url, mlflow_url)

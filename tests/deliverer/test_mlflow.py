@@ -2,38 +2,18 @@ import json
 from pathlib import Path
 
 import pytest
-import requests
 
 from dogma_protocol import trees
 from dogma_protocol.errors import DogmaError
-from tests.infrastructure.processes import free_ports, serving
-from tests.infrastructure.tools import python_tool
+from tests.infrastructure.processes import free_ports
 
 pytestmark = pytest.mark.slow
-_OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
-
-
-@pytest.fixture(scope="module")
-def url(tmp_path_factory):
-    port, env = free_ports(1)[0], _OFFLINE | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    options = [f"--port={port}", "--workers=1", "--backend-store-uri=sqlite:///mlflow.db"]
-    program, folder = python_tool("mlflow", "3.19"), tmp_path_factory.mktemp("mlflow")
-    with serving(program, "server", *options, folder=folder, env=env) as server:
-        server.wait_until(lambda: requests.get(f"http://127.0.0.1:{port}/health").ok, 300)
-        yield f"http://127.0.0.1:{port}"
 
 
 @pytest.fixture
-def client(url):
-    from dogma_deliverer.mlflow import MlflowClient  # Through the deliverer, which turns telemetry off.
-
-    return MlflowClient(url, url)
-
-
-@pytest.fixture
-def settings(url, request):
+def settings(mlflow_url, request):
     return {
-        "url": url,
+        "url": mlflow_url,
         "model": f"""it's "{request.node.name[-20:]}" 100%""",
         "experiment": request.node.name,
     }

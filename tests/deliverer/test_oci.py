@@ -21,14 +21,6 @@ from tests.infrastructure.tools import UnavailableError, tool
 from tests.proof.support import cosign_verifies, new_key
 
 
-@pytest.fixture
-def settings(tmp_path):
-    host = f"127.0.0.1:{free_ports(1)[0]}"
-    with serving(tool("crane"), "registry", "serve", f"--address={host}", folder=tmp_path) as server:
-        server.wait_until(lambda: requests.get(f"http://{host}/v2/").ok)
-        yield {"repository": f"{host}/models/dna", "plainHttp": True}
-
-
 @contextmanager
 def distribution(folder, auth):
     """The registry that most others are built on, with TLS and a login."""
@@ -51,27 +43,27 @@ def distribution(folder, auth):
         yield host
 
 
-def pulled(pointer, settings):
+def pulled(pointer, registry):
     """The digest of the files that the real oras finds under the tag."""
     shutil.rmtree(folder := pointer.folder / "pulled", ignore_errors=True)
-    command = [tool("oras"), "pull", "--plain-http", f"--output={folder}", f"{settings['repository']}:live"]
+    command = [tool("oras"), "pull", "--plain-http", f"--output={folder}", f"{registry['repository']}:live"]
     subprocess.run(command, check=True, capture_output=True)
     return trees.digest_of_folder(folder)
 
 
-def test_the_tag_follows_each_move_and_a_model_keeps_its_digest(pointer, settings):
+def test_the_tag_follows_each_move_and_a_model_keeps_its_digest(pointer, registry):
     references = []
     for request in (pointer.promote(), pointer.promote(), pointer.roll_back()):
-        references += {pointer.deliver(request, "oci", settings) for _ in range(2)}
-        assert pulled(pointer, settings) == request.checkpoint
+        references += {pointer.deliver(request, "oci", registry) for _ in range(2)}
+        assert pulled(pointer, registry) == request.checkpoint
     assert len(references) == 3
     assert references[0] == references[2] != references[1]
 
 
-def test_cosign_verifies_the_statements_in_the_registry(pointer, settings):
+def test_cosign_verifies_the_statements_in_the_registry(pointer, registry):
     def verified(key="key.pub"):
         result = cosign_verifies(
-            pointer.folder, "verify-attestation", f"{settings['repository']}:live", key=key
+            pointer.folder, "verify-attestation", f"{registry['repository']}:live", key=key
         )
         return [bundles.parse(line.encode()).claim for line in result.stdout.splitlines()]
 
@@ -80,46 +72,46 @@ def test_cosign_verifies_the_statements_in_the_registry(pointer, settings):
         pointer.promote().replace(attestation=None),
         pointer.roll_back(),
     )
-    pointer.deliver(first, "oci", settings)
-    pointer.deliver(unsigned, "oci", settings)
+    pointer.deliver(first, "oci", registry)
+    pointer.deliver(unsigned, "oci", registry)
     assert verified() == []
     for _ in range(2):
-        pointer.deliver(rollback, "oci", settings)
+        pointer.deliver(rollback, "oci", registry)
     assert [claim.checkpoint for claim in verified()] == [first.checkpoint] * 2
     new_key(pointer.folder, "other")
     assert verified("other.pub") == []
 
 
-def test_a_late_attempt_leaves_the_tag_on_the_newest_revision_even_in_a_race(pointer, settings, monkeypatch):
+def test_a_late_attempt_leaves_the_tag_on_the_newest_revision_even_in_a_race(pointer, registry, monkeypatch):
     late, newer, put = pointer.promote(), pointer.promote(), Repository.put_manifest
 
     def overtaken(repository, reference, manifest):
         if reference == "live":
             monkeypatch.setattr(Repository, "put_manifest", put)
-            pointer.deliver(newer, "oci", settings)
+            pointer.deliver(newer, "oci", registry)
         return put(repository, reference, manifest)
 
     monkeypatch.setattr(Repository, "put_manifest", overtaken)
     for _ in range(2):
         with pytest.raises(DogmaError, match="has revision 2 already"):
-            pointer.deliver(late, "oci", settings)
-        assert pulled(pointer, settings) == newer.checkpoint
+            pointer.deliver(late, "oci", registry)
+        assert pulled(pointer, registry) == newer.checkpoint
 
 
-def test_a_registry_without_tls_or_that_is_down_names_the_remedy(pointer, settings):
+def test_a_registry_without_tls_or_that_is_down_names_the_remedy(pointer, registry):
     request = pointer.promote()
     with pytest.raises(DogmaError, match="set `plainHttp`"):
-        pointer.deliver(request, "oci", settings | {"plainHttp": False})
+        pointer.deliver(request, "oci", registry | {"plainHttp": False})
     with pytest.raises(DogmaError, match="Connection refused"):
         pointer.deliver(request, "oci", {"repository": f"127.0.0.1:{free_ports(1)[0]}/dna"})
 
 
-def test_a_large_file_is_never_in_memory(pointer, settings):
+def test_a_large_file_is_never_in_memory(pointer, registry):
     pointer.large_file = 32 << 20
     request = pointer.promote()
     tracemalloc.start()
     try:
-        pointer.deliver(request, "oci", settings)
+        pointer.deliver(request, "oci", registry)
         assert tracemalloc.get_traced_memory()[1] < pointer.large_file / 4
     finally:
         tracemalloc.stop()
