@@ -1,11 +1,12 @@
 """Generation, a byte at a time, at a cost that does not depend on what came before."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from dogma_model.base import BOUNDARY, SequenceModel
 from dogma_model.checkpoint import load
@@ -32,47 +33,80 @@ def frame(prompt: str) -> bytes:
     return prompt.encode(errors="surrogateescape")
 
 
-@torch.inference_mode()
-def generate(
-    model: SequenceModel,
-    prompts: Sequence[Prompt],
-    temperature: float,
-    between_steps: Callable[[], None] = lambda: None,
-) -> list[bytes]:
-    """Continues all prompts in one batch, each until the model ends the record or `max_bytes` is reached.
+class Sample:
+    """A prompt that is being continued. A temperature of 0 always takes the likeliest byte.
 
-    Each prompt has a random stream of its own, on the CPU, so neither its neighbours nor the device
-    change what it draws. A temperature of 0 always takes the likeliest byte.
+    It has a random stream of its own, on the CPU, so neither its neighbours nor the device change what it draws.
     """
-    if not 0 <= temperature < float("inf"):
-        raise BadInputError(f"The temperature is {temperature}. Give a number from 0 up, such as 0.7.")
-    streams = [np.random.default_rng(prompt.seed % 2**64) for prompt in prompts]
-    outputs = [bytearray() for _ in prompts]
-    unfinished = {row for row, prompt in enumerate(prompts) if prompt.max_bytes > 0}
-    tokens, state, position = [BOUNDARY] * len(prompts), model.initial_state(len(prompts)), 0
-    device = model.device
-    while unfinished:
-        between_steps()
-        logits_bv, state = model.step(torch.tensor(tokens, device=device), state)
-        scores_bv = logits_bv.cpu().numpy()
-        if not np.isfinite(scores_bv).all():
+
+    def __init__(self, prompt: Prompt, temperature: float) -> None:
+        if not 0 <= temperature < float("inf"):
+            raise BadInputError(f"The temperature is {temperature}. Give a number from 0 up, such as 0.7.")
+        self.prompt, self.output, self.token = prompt, bytearray(), BOUNDARY
+        self.is_done = prompt.max_bytes <= 0  # Whoever no longer wants it may set this too.
+        self._temperature, self._unread = temperature, iter(prompt.text)
+        self._stream = np.random.default_rng(prompt.seed % 2**64)
+
+    def advance(self, logits_v: NDArray[np.float32]) -> None:
+        if (given := next(self._unread, None)) is not None:
+            self.token = given
+            return
+        # The largest score after adding Gumbel noise is a draw from the softmax.
+        scores_v = self._stream.gumbel(scale=self._temperature, size=len(logits_v))
+        scores_v += logits_v
+        if len(self.output) < self.prompt.min_bytes:
+            scores_v[BOUNDARY] = -np.inf
+        self.token = int(scores_v.argmax())
+        if self.token != BOUNDARY:
+            self.output.append(self.token)
+        if self.token == BOUNDARY or len(self.output) == self.prompt.max_bytes:
+            self.is_done = True
+
+
+class Batch:
+    """Samples that one model advances together. They may join and leave between any two steps."""
+
+    def __init__(self, model: SequenceModel) -> None:
+        self.model, self.samples = model, list[Sample]()
+        self._device, self._state = model.device, model.initial_state(0)
+
+    @torch.inference_mode()
+    def admit(self, samples: Sequence[Sample]) -> bool:
+        """False if the model's state grows, and has done so."""
+        fresh = self.model.initial_state(len(samples))
+        if [part.shape[1:] for part in fresh] != [part.shape[1:] for part in self._state]:
+            return False
+        self._state = list(map(torch.cat, zip(self._state, fresh, strict=True)))
+        self.samples += samples
+        return True
+
+    @torch.inference_mode()
+    def step(self) -> bool:
+        """One more byte for each that is not done. False if there was none."""
+        rows = [row for row, sample in enumerate(self.samples) if not sample.is_done]
+        if len(rows) < len(self.samples):
+            self.samples, self._state = (
+                [self.samples[row] for row in rows],
+                [part[rows] for part in self._state],
+            )
+        if not rows:
+            return False
+        tokens_b = torch.tensor([sample.token for sample in self.samples], device=self._device)
+        logits_bv, self._state = self.model.step(tokens_b, self._state)
+        if not np.isfinite(scores_bv := logits_bv.cpu().numpy()).all():
             raise DogmaError("The model's predictions are not finite, so nothing can be sampled from it.")
-        for row in sorted(unfinished):
-            prompt = prompts[row]
-            if position < len(prompt.text):
-                tokens[row] = prompt.text[position]
-                continue
-            # The largest score after adding Gumbel noise is a draw from the softmax.
-            noise_v = streams[row].gumbel(size=scores_bv.shape[1])
-            if len(outputs[row]) < prompt.min_bytes:
-                scores_bv[row, BOUNDARY] = -np.inf
-            tokens[row] = int((scores_bv[row] + temperature * noise_v).argmax())
-            if tokens[row] != BOUNDARY:
-                outputs[row].append(tokens[row])
-            if tokens[row] == BOUNDARY or len(outputs[row]) == prompt.max_bytes:
-                unfinished.remove(row)
-        position += 1
-    return [bytes(output) for output in outputs]
+        for sample, scores_v in zip(self.samples, scores_bv, strict=True):
+            sample.advance(scores_v)
+        return True
+
+
+def generate(model: SequenceModel, prompts: Sequence[Prompt], temperature: float) -> list[bytes]:
+    """Continues all prompts in one batch, each until the model ends the record or `max_bytes` is reached."""
+    samples, batch = [Sample(prompt, temperature) for prompt in prompts], Batch(model)
+    batch.admit(samples)
+    while batch.step():
+        pass
+    return [bytes(sample.output) for sample in samples]
 
 
 def generate_text(checkpoint: Path, prompt: bytes, *, max_bytes: int, temperature: float, seed: int) -> bytes:

@@ -11,16 +11,23 @@ import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import requests
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from dogma.inference import Model, Reference, Variant, load
 from dogma.inference.finding import Origin
-from dogma.serving.turns import Turn, Turns
+from dogma.serving.batching import Batcher
+from dogma.serving.following import ModelKeeper
+from dogma.serving.turns import AbandonedError, Turn, Turns
 from dogma.tools.reader import StoreReader
-from tests.inference.support import GENOME
-from tests.serving.test_server import serving
+from dogma_model.families import FAMILIES
+from dogma_model.sampling import Batch, Prompt, Sample, generate
+from tests.inference.support import GENOME, model_of
+from tests.serving.test_server import gate, serving  # noqa: F401
 
 ALLELE = {"chrom": "1", "pos": 50, "ref": GENOME[49], "alt": "ACGT,*"}
 
@@ -85,22 +92,8 @@ def test_the_routes_refuse_by_cause_and_keep_the_weights_by_default(shop):
     asyncio.run(scenario())
 
 
-def test_the_work_for_a_client_that_has_left_ends(shop, monkeypatch):
+def test_generation_for_a_client_that_has_left_ends(shop, gate):  # noqa: F811
     shop.promote()
-    generate, ended = Model.generate, []
-
-    def endless(self, prompt, **settings):
-        deadline = time.monotonic() + 20
-        try:
-            while settings["max_bytes"] == 7 and time.monotonic() < deadline:
-                settings["between_steps"]()
-                time.sleep(0.001)
-        except Exception as error:
-            ended.append(type(error).__name__)
-            raise
-        return generate(self, prompt, **settings)
-
-    monkeypatch.setattr(Model, "generate", endless)
 
     async def scenario():
         async with serving(shop, concurrent=1) as server:
@@ -108,30 +101,85 @@ def test_the_work_for_a_client_that_has_left_ends(shop, monkeypatch):
             await server.until(inProgress=1)
             leaving.cancel()
             await server.until(inProgress=0)
-            assert (await server.ask())["code"] == 200
+            # Were it still in the batch, the gate would hold this one too.
+            assert (await asyncio.wait_for(server.ask(), 30))["code"] == 200
             assert not any("failed" in line for line in server.log)
 
     asyncio.run(scenario())
-    assert ended == ["AbandonedError"]
 
 
-def test_requests_alternate_and_each_is_timed_by_its_own_work_alone(monkeypatch):
-    now, order, turns = [0], [], Turns()
-    monkeypatch.setattr("dogma.serving.turns.time", type("Clock", (), {"monotonic": lambda: now[0]}))
+def test_scoring_blocks_no_other_request_and_ends_when_its_client_leaves(shop, monkeypatch):
+    shop.promote()
+    ended = []
 
-    def work(steps, turn):
-        while not order and len(turns.line) < 2:
-            time.sleep(0.001)
-        for _ in range(steps):
-            now[0] += 1
-            order.append(steps)
-            turn.pause()
+    def endless(self, dna, advance, **_):
+        with pytest.raises(AbandonedError):
+            for _ in range(20_000):
+                advance(1)
+                time.sleep(0.001)
+        ended.append(True)
+        return []
 
-    long, short = Turn(turns), Turn(turns)
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(Turn.run, (long, short), (partial(work, 9), partial(work, 2))))
-    assert (long.seconds, short.seconds) == (9, 2)
-    assert order[4:] == [9] * 7
+    monkeypatch.setattr(Model, "score", endless)
+
+    async def scenario():
+        async with serving(shop) as server:
+            leaving = asyncio.create_task(post(server, "score", sequences="ACGT"))
+            await server.until(inProgress=1)
+            assert (await server.ask())["code"] == 200 and not leaving.done()
+            leaving.cancel()
+            await server.until(inProgress=0)
+
+    asyncio.run(scenario())
+    assert ended
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_seed_gives_the_same_output_whenever_it_joins_the_batch(family):
+    model = model_of(family).network
+    prompts = [Prompt(b"ACGT"[:seed], 10 + 3 * seed, seed, 9) for seed in range(6)]
+    samples, batches = [Sample(prompt, 0.7) for prompt in prompts], [Batch(model)]
+    for sample in samples:
+        if not batches[-1].admit([sample]):
+            batches.append(Batch(model))
+            assert batches[-1].admit([sample])
+        for batch in batches * 3:
+            batch.step()
+    for batch in batches:
+        while batch.step():
+            pass
+    assert [sample.output for sample in samples] == [generate(model, [p], 0.7)[0] for p in prompts]
+    assert len(batches) == (6 if family == "transformer" else 1)
+
+
+def test_a_request_costs_its_share_of_the_steps_and_not_its_wait(monkeypatch):
+    now, step, turns = [0], Batch.step, Turns()
+    monkeypatch.setattr("dogma.serving.batching.time", SimpleNamespace(monotonic=lambda: now[0]))
+
+    def timed(batch):
+        now[0] += 1
+        return step(batch)
+
+    def submit_while_another_has_the_model(_):
+        samples = [Sample(Prompt(b"", size, 1, size), 1) for size in (4, 10)]
+        answers = [batcher.submit(model_of().network, sample) for sample in samples]
+        now[0] += 1000
+        return answers
+
+    monkeypatch.setattr(Batch, "step", timed)
+    with ThreadPoolExecutor(1) as workers:
+        batcher = Batcher(turns, workers)
+        answers = Turn(turns).run(submit_while_another_has_the_model)
+    assert [answer.result()[1] for answer in answers] == [2, 8]
+
+
+def test_with_a_key_to_trust_an_unsigned_model_is_not_served(shop, tmp_path):
+    shop.promote()
+    public = ec.generate_private_key(ec.SECP256R1()).public_key()
+    (tmp_path / "key").write_bytes(public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
+    keeper = ModelKeeper(shop.client, print, trust=tmp_path / "key")
+    keeper.poll()
+    assert keeper.current is None and "sign" in keeper.problem
 
 
 @pytest.mark.slow

@@ -5,7 +5,6 @@ import json
 import signal
 import socket
 import threading
-import time
 from collections import Counter
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -14,7 +13,6 @@ import aiohttp
 import pytest
 import requests
 
-from dogma.inference import Model
 from dogma.observing import observe
 from dogma.serving import following
 from dogma.serving.api import ServerOptions
@@ -23,6 +21,7 @@ from dogma.serving.limits import Limits, TokenBucket
 from dogma.serving.server import listening
 from dogma.serving.tracing import Tracer
 from dogma_model import checkpoint
+from dogma_model.sampling import Batch
 from dogma_protocol.errors import BadInputError, StoreError
 
 DNA = "ACGTACGTAC"
@@ -70,16 +69,14 @@ async def serving(shop, *, ready=True, options=(), **limits):
 @pytest.fixture
 def gate(monkeypatch):
     """Holds each request for 7 bytes inside the model until it is set."""
-    opened, generate = threading.Event(), Model.generate
+    opened, step = threading.Event(), Batch.step
 
-    def held(self, prompt, **settings):
-        deadline = time.monotonic() + 60
-        while settings["max_bytes"] == 7 and not opened.wait(0.005):
-            assert time.monotonic() < deadline
-            settings["between_steps"]()
-        return generate(self, prompt, **settings)
+    def held(batch):
+        if any(sample.prompt.max_bytes == 7 and not sample.is_done for sample in batch.samples):
+            return step(batch) if opened.wait(0.005) else True
+        return step(batch)
 
-    monkeypatch.setattr(Model, "generate", held)
+    monkeypatch.setattr(Batch, "step", held)
     yield opened
     opened.set()
 

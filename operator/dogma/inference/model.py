@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -96,17 +96,11 @@ class Model:
             yield from effects(self._reader, variants, genome, flank, advance)
 
     def generate(
-        self,
-        prompt: str,
-        *,
-        max_bytes: int = 400,
-        temperature: float = 0.7,
-        seed: int = 1,
-        between_steps: Callable[[], None] = lambda: None,
+        self, prompt: str, *, max_bytes: int = 400, temperature: float = 0.7, seed: int = 1
     ) -> bytes:
         """What the model writes after DNA, or in answer to a question. It need not be valid UTF-8."""
         asked = sampling.Prompt(sampling.frame(prompt), max_bytes, seed)
-        return sampling.generate(self.network, [asked], temperature, between_steps)[0]
+        return sampling.generate(self.network, [asked], temperature)[0]
 
     def export(self, folder: File) -> list[str]:
         """Writes a Hugging Face folder, which must be new or empty. Returns the names of its files."""

@@ -6,8 +6,9 @@ import io
 import math
 import secrets
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -22,13 +23,14 @@ from dogma.inference.card import card
 from dogma.inference.finding import Origin
 from dogma.observing.traces import Trace
 from dogma.serving import questions
+from dogma.serving.batching import Batcher
 from dogma.serving.connections import Connections
 from dogma.serving.following import Loaded, ModelKeeper
 from dogma.serving.limits import Limits, TokenBucket
 from dogma.serving.tracing import Tracer
 from dogma.serving.turns import Turn, Turns
 from dogma_model.huggingface import folders
-from dogma_model.sampling import frame
+from dogma_model.sampling import Prompt, Sample, frame
 from dogma_protocol import jobs
 from dogma_protocol.bases import BOUNDARY
 from dogma_protocol.errors import BadInputError, BadOutputError, DogmaError, StoreError
@@ -79,7 +81,7 @@ class Api:
         self._keeper, self._tracer, self._workers, self._tell = keeper, tracer, workers, tell
         self._options, self._limits = options, options.limits
         self._bucket, self._turns, self._in_progress = TokenBucket(options.limits.rate), Turns(), 0
-        self.connections = Connections()
+        self._batcher, self.connections = Batcher(self._turns, workers), Connections()
 
     def application(self) -> web.Application:
         @web.middleware
@@ -114,14 +116,9 @@ class Api:
             raise RefusedError(400, f"maxBytes is over {limits.output_bytes:,}. Ask for less.")
         loaded, seed = self._loaded(), secrets.randbits(31) if question.seed is None else question.seed
         max_bytes = question.max_bytes or min(_DEFAULT_OUTPUT_BYTES, limits.output_bytes)
-        generate = partial(
-            loaded.model.generate,
-            question.prompt,
-            max_bytes=max_bytes,
-            temperature=question.temperature,
-            seed=seed,
-        )
-        sample, seconds = await self._in_turn(request, lambda turn: generate(between_steps=turn.pause))
+        asked = Sample(Prompt(frame(question.prompt), max_bytes, seed), question.temperature)
+        with self._in_progress_for(request):
+            sample, seconds = await asyncio.wrap_future(self._batcher.submit(loaded.model.network, asked))
         is_cut = len(sample) == max_bytes
         # A character that the limit cut in two is left out; any other bad byte shows as U+FFFD.
         output = codecs.utf_8_decode(sample, "replace", not is_cut)[0].strip()
@@ -130,7 +127,7 @@ class Api:
             Trace(
                 time=f"{datetime.now(UTC):%FT%TZ}",
                 checkpoint=loaded.live.checkpoint,
-                kind=_kind_of(frame(question.prompt)) if is_judged else None,
+                kind=_kind_of(asked.prompt.text) if is_judged else None,
                 prompt=question.prompt,
                 output=output,
                 seconds=round(seconds, 6),
@@ -147,7 +144,7 @@ class Api:
             return _reply(question.answer(means), loaded)
 
         try:
-            return (await self._in_turn(request, answer))[0]
+            return await self._in_turn(request, answer)
         except BadInputError as error:
             raise RefusedError(
                 413 if isinstance(error, questions.TooLargeError) else 400, str(error)
@@ -162,25 +159,30 @@ class Api:
             text = await asyncio.to_thread(card, loaded.model.network, self._options.origin_of(loaded.live))
         except StoreError:
             raise RefusedError(503, "The store, which the model card is made from, is away.", 5) from None
-        archive, _ = await self._in_turn(
+        archive = await self._in_turn(
             request, lambda turn: _zipped(folders.files(loaded.model.network, text))
         )
         headers = {"Dogma-Checkpoint": loaded.live.checkpoint}
         return web.Response(body=archive, content_type="application/zip", headers=headers)
 
-    async def _in_turn(self, request: web.Request, work: Callable[[Turn], T]) -> tuple[T, float]:
-        """With the seconds that the model spent on it. If the client leaves, the work ends at its next step."""
+    async def _in_turn(self, request: web.Request, work: Callable[[Turn], T]) -> T:
+        """If the client leaves, the work ends at its next step."""
+        turn = Turn(self._turns)
+        with self._in_progress_for(request):
+            try:
+                return await asyncio.get_running_loop().run_in_executor(self._workers, turn.run, work)
+            finally:
+                turn.abandon()
+
+    @contextmanager
+    def _in_progress_for(self, request: web.Request) -> Iterator[None]:
         if self._in_progress >= self._limits.concurrent:
             raise RefusedError(429, f"This server works on {self._limits.concurrent} requests at once.", 1)
-        turn = Turn(self._turns)
         self._in_progress += 1
         try:
             with self.connections.answering(request):
-                return await asyncio.get_running_loop().run_in_executor(
-                    self._workers, turn.run, work
-                ), turn.seconds
+                yield
         finally:
-            turn.abandon()
             self._in_progress -= 1
 
     async def _question(self, request: web.Request, kind: type[Q], most_bytes: int) -> Q:

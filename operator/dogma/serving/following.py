@@ -23,9 +23,13 @@ class Loaded:
 
 class ModelKeeper:
     def __init__(
-        self, pointer: Pointer, tell: Callable[[str], None], clock: Callable[[], float] = time.monotonic
+        self,
+        pointer: Pointer,
+        tell: Callable[[str], None],
+        clock: Callable[[], float] = time.monotonic,
+        trust: Path | None = None,
     ) -> None:
-        self._pointer, self._tell, self._clock = pointer, tell, clock
+        self._pointer, self._tell, self._clock, self._trust = pointer, tell, clock, trust
         self.current: Loaded | None = None
         self.problem: str | None = None  # Why `current` may not be what is live.
         self._failure: tuple[str, float, str] | None = None  # A checkpoint, when to retry it, and the cause.
@@ -60,7 +64,7 @@ class ModelKeeper:
             raise DogmaError(self._failure[2])
         with tempfile.TemporaryDirectory(prefix="dogma-serve-") as folder:
             try:
-                self._pointer.pull(folder, live)
+                self._pointer.pull(folder, live, trust=self._trust)
                 model = Model(Path(folder))
                 # Weights can load and still predict nothing finite. That must show before any request does.
                 model.generate("A", max_bytes=4, temperature=0)

@@ -43,7 +43,7 @@ async def listening(
     # aiohttp would log a malformed request with a traceback, and with its bytes, which may be a prompt's.
     silent = logging.getLogger(f"{__name__}.http")
     silent.disabled = True
-    with ThreadPoolExecutor(options.limits.concurrent) as workers:
+    with ThreadPoolExecutor(options.limits.concurrent + 1) as workers:  # One more, for all generation.
         api = Api(keeper, tracer, options, workers, tell)
         runner = web.AppRunner(
             api.application(),

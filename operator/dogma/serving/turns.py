@@ -1,4 +1,4 @@
-"""Requests take turns at the model. A long one then blocks no other, and each is timed by its own work alone."""
+"""Requests take turns at the model. A long one then blocks no other, and none slows the step of another."""
 
 import threading
 import time
@@ -25,7 +25,6 @@ class Turn:
 
     def __init__(self, turns: Turns) -> None:
         self._turns, self._is_abandoned, self._since = turns, False, 0.0
-        self.seconds = 0.0  # For which it had the model.
 
     def run(self, work: Callable[["Turn"], T]) -> T:
         try:
@@ -55,6 +54,5 @@ class Turn:
 
     def _leave(self) -> None:
         with self._turns.changed:
-            self.seconds += time.monotonic() - self._since
             self._turns.line.remove(self)
             self._turns.changed.notify_all()

@@ -34,6 +34,12 @@ def _number(name: str, default: float, help_text: str) -> Callable[[F], F]:
 )
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks one.")
 @click.option("--wait", is_flag=True, help="Start even if there is no model to load yet.")
+@click.option(
+    "--trust",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="KEY",
+    help="A public key. A model that it has not signed for is not served.",
+)
 @_number("--poll-seconds", 2.0, "How often the pointer is read.")
 @_number("--max-prompt-bytes", Limits.prompt_bytes, "The longest prompt.")
 @_number("--max-output-bytes", Limits.output_bytes, "The longest output.")
@@ -52,6 +58,7 @@ def serve(
     host: str,
     port: int,
     wait: bool,
+    trust: Path | None,
     poll_seconds: float,
     max_prompt_bytes: int,
     max_output_bytes: int,
@@ -82,7 +89,7 @@ def serve(
         raise DogmaError(
             f"Serving needs {error.name}. Install dogma-operator with its [train] extra."
         ) from error
-    keeper = following.ModelKeeper(followed, notice)
+    keeper = following.ModelKeeper(followed, notice, trust=trust)
     if not wait:
         keeper.catch_up()
     file = click.get_current_context().with_resource(_appending(traces)) if traces else None
