@@ -10,6 +10,7 @@ from pathlib import Path
 from dogma_compare import blocks, training
 from dogma_compare.exam import Answers, Exam, UnscorableError
 from dogma_compare.networks import Network
+from dogma_compare.published import Published
 from dogma_compare.results import Comparison, ModelResult
 from dogma_corpus.shards import Shard, open_shards
 from dogma_evaluator.genomic.estimates import Doubles
@@ -40,7 +41,7 @@ class Plan:
     scored_bytes: int
     order: int | None = None
     checkpoints: Sequence[Path] = ()
-    published: Sequence[str] = ()
+    published: Sequence[tuple[str, str | None]] = ()  # Each with the interpreter that runs it, if not ours.
     trust_remote_code: bool = False
 
 
@@ -69,6 +70,7 @@ def compare(
             entries += [
                 (ModelResult(model=n, role="baseline"), [exam.put(None, e)]) for n, e in BASELINES.items()
             ]
+    entries = entries + given if budgets else given + entries
     return Comparison(
         corpus=registration.reference,
         digest=registration.digest,
@@ -76,7 +78,7 @@ def compare(
         seeds=list(plan.seeds),
         scored_bytes={name: int(sizes.sum()) for name, sizes in exam.sizes.items()},
         tasks=[task.name for task in exam.tasks],
-        rows=[exam.mark(row, runs, entries[0][1]) for row, runs in entries + given],
+        rows=[exam.mark(row, runs, entries[0][1]) for row, runs in entries],
     )
 
 
@@ -158,10 +160,8 @@ def _given(plan: Plan, exam: Exam, announce: Announce) -> Iterator[Entry]:
         )
         network = Network(model)
         yield row.replace(settings=model.architecture.to_json()), [exam.put(network.nats, network.embed)]
-    for name in plan.published:
-        from dogma_compare.published import Published  # Only this needs transformers.
-
+    for name, python in plan.published:
         announce(f"Scoring {name}")
-        theirs = Published(name, plan.trust_remote_code)
+        theirs = Published(name, plan.trust_remote_code, python)
         row = ModelResult(model=name, role="published", parameters=theirs.parameters, notes=unmatched)
         yield row, [exam.put(theirs.nats, theirs.embed)]

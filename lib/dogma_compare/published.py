@@ -1,16 +1,18 @@
-"""Somebody else's model, from the Hugging Face Hub or a folder."""
+"""A row for somebody else's model, which runs in this process or in a Python environment of its own."""
 
-import itertools
+import base64
+import json
+import os
+import subprocess
+import tempfile
+import weakref
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Literal
 
 import numpy as np
 import torch
-import transformers
-from torch import Tensor
-from torch.nn.functional import cross_entropy
-from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 from dogma_compare.exam import UnscorableError
 from dogma_evaluator.genomic.estimates import Doubles
@@ -19,114 +21,102 @@ from dogma_model import hardware
 from dogma_model.backend import Floats
 from dogma_protocol.corpora import Kind
 from dogma_protocol.errors import BadInputError
+from dogma_protocol.records import Json
 
-_BATCH_TOKENS = 1024  # Logits take 200 kB a token in a vocabulary of 50,000.
-_LEAK_TOLERANCE = 1e-3
-_TRUST_HINT = "If it has code of its own, read that code, then add --trust-remote-code."
+Call = Literal["nats", "states"]
+Rows = Iterator[tuple[int, Floats]]
 
 
 class Published:
     """`name` is a folder, or a name on the Hub with an optional `@revision`."""
 
-    def __init__(self, name: str, trust_remote_code: bool) -> None:
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        torch.set_num_threads(hardware.thread_count())
-        place, _, revision = (name, "", "") if Path(name).is_dir() else name.partition("@")
-        options: dict[str, Any] = {"trust_remote_code": trust_remote_code, "revision": revision or "main"}
-        hint = "Check the name or the folder." + f" {_TRUST_HINT}" * (not trust_remote_code)
-        try:
-            config = transformers.AutoConfig.from_pretrained(place, **options)
-            if config.is_encoder_decoder:
-                raise ValueError("it is an encoder and a decoder, neither a causal nor a masked model")
-            self._causal = _is_causal(config)
-            loader = transformers.AutoModelForCausalLM if self._causal else transformers.AutoModel
-            self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(place, **options)
-            model, loading = loader.from_pretrained(
-                place, dtype=torch.float32, output_loading_info=True, **options
-            )
-        except Exception as error:  # The Hub's client, tokenizers and a model's own code each have their own.
-            cause = str(error).strip().partition("\n")[0].rstrip(". ")
-            raise BadInputError(f"{name} cannot be loaded: {cause}. {hint}") from error
-        # transformers fills a gap with random numbers. A pooler is never used here.
-        if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
-            raise BadInputError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}. {hint}")
-        self._model: Any = model.to(hardware.device()).eval()
-        limits = [getattr(config, "max_position_embeddings", None), self._tokenizer.model_max_length]
-        self._longest = int(min(filter(None, limits)))
-        self.parameters: int = sum(parameter.numel() for parameter in model.parameters())
+    def __init__(self, name: str, trust_remote_code: bool, python: str | None = None) -> None:
+        self._host = (
+            _Here(name, trust_remote_code) if python is None else _Apart(name, trust_remote_code, python)
+        )
+        self.parameters = self._host.parameters
 
-    @torch.no_grad()
     def nats(self, kind: Kind, blocks: Sequence[bytes]) -> Doubles:
-        """The loss of each block's usual tokens. Other spellings are left out, so it is an upper bound."""
-        if not self._causal:
-            raise UnscorableError("it is not a causal language model, so it has no likelihood")
-        opening, pieces, owners = self._opening(), [], []
-        for owner, tokens in enumerate(self._tokens(kind, blocks)):
-            for start in range(0, len(tokens), self._longest - 1):
-                pieces.append([opening, *tokens[start : start + self._longest - 1]])
-                owners.append(owner)
-        self._require_causal(max(pieces, key=len))
-        nats = np.zeros(len(pieces))
-        for rows, tokens_bt in self._batches(pieces):
-            logits_btv = self._logits(tokens_bt[:, :-1])
-            losses = cross_entropy(logits_btv.flatten(0, 1), tokens_bt[:, 1:].flatten(), reduction="none")
-            nats[rows] = losses.view(len(rows), -1).sum(1).cpu().numpy()
-        return np.bincount(owners, nats).astype(np.float64)
+        """An upper bound on each block's loss."""
+        nats = np.zeros(len(blocks))
+        for row, losses_t in self._host.ask("nats", kind, [block.decode() for block in blocks]):
+            nats[row] += losses_t.sum(dtype=np.float64)
+        return nats
 
-    @torch.no_grad()
     def embed(self, sequences: Sequence[bytes]) -> Floats:
-        """The last layer's states at the sequence's own tokens, pooled just as ours are."""
-        self._tokens("dna", sequences)
-        encoded = self._tokenizer([each.decode() for each in sequences], return_special_tokens_mask=True)
-        if (longest := max(map(len, encoded["input_ids"]))) > self._longest:
-            raise UnscorableError(f"a sequence has {longest} tokens, and it reads at most {self._longest}")
-        pooled = {}
-        for rows, tokens_bt in self._batches(encoded["input_ids"]):
-            states_btc = self._model.base_model(input_ids=tokens_bt)[0].cpu().numpy()
-            for row, states_tc in zip(rows, states_btc, strict=True):
-                pooled[row] = pool(states_tc[np.logical_not(encoded["special_tokens_mask"][row])])
+        """The last layer's states, pooled just as ours are."""
+        rows = self._host.ask("states", "dna", [each.decode() for each in sequences])
+        pooled = {row: pool(states_tc) for row, states_tc in rows}
         return np.array([pooled[row] for row in range(len(sequences))])
 
-    def _tokens(self, kind: Kind, blocks: Sequence[bytes]) -> list[list[int]]:
-        """A tokenizer that drops what it does not know would make a model look better than it is."""
-        texts = [block.decode() for block in blocks]
-        tokens: list[list[int]] = self._tokenizer(texts, add_special_tokens=False)["input_ids"]
-        for text, ids in zip(texts, tokens, strict=True):
-            restored = self._tokenizer.decode(ids, clean_up_tokenization_spaces=False)
-            if text != ("".join(restored.split()).upper() if kind == "dna" else restored):
-                raise UnscorableError(f"its tokenizer loses part of the {'DNA' if kind == 'dna' else 'text'}")
-        return tokens
 
-    def _opening(self) -> int:
-        for role in ("bos", "eos", "cls", "sep"):
-            if (token := getattr(self._tokenizer, f"{role}_token_id")) is not None:
-                return int(token)
-        raise UnscorableError("its tokenizer has no token to open a sequence with")
+class _Here:
+    def __init__(self, name: str, trust_remote_code: bool) -> None:
+        from dogma_compare import adapter  # Only this needs transformers.
 
-    def _require_causal(self, tokens: list[int]) -> None:
-        """By what it does: an encoder can be loaded under a causal model's name."""
-        half = len(tokens) // 2
-        changed = tokens[:half] + tokens[:1] * (len(tokens) - half)
-        first, second = self._logits(torch.tensor([tokens, changed], device=self._model.device))[:, :half]
-        if (first - second).abs().max() > _LEAK_TOLERANCE * first.abs().max():
-            raise UnscorableError("its predictions depend on later tokens, so it has no likelihood")
+        torch.set_num_threads(hardware.thread_count())
+        self._refusal = adapter.RefusalError
+        try:
+            self.adapter = adapter.Adapter(name, trust_remote_code)
+        except self._refusal as error:
+            raise BadInputError(str(error)) from error
+        self.parameters = self.adapter.parameters
 
-    def _logits(self, tokens_bt: Tensor) -> Tensor:
-        logits_btv: Tensor = self._model(input_ids=tokens_bt).logits
-        return logits_btv
-
-    def _batches(self, rows: Sequence[list[int]]) -> Iterator[tuple[list[int], Tensor]]:
-        """Rows of one length share a batch, since some genomic models take no mask for padding."""
-        order = sorted(range(len(rows)), key=lambda row: len(rows[row]))
-        for length, group in itertools.groupby(order, lambda row: len(rows[row])):
-            equal, size = list(group), max(1, _BATCH_TOKENS // length)
-            for start in range(0, len(equal), size):
-                batch = equal[start : start + size]
-                yield batch, torch.tensor([rows[row] for row in batch], device=self._model.device)
+    def ask(self, call: Call, kind: Kind, texts: list[str]) -> Rows:
+        try:
+            yield from getattr(self.adapter, call)(kind, texts)
+        except self._refusal as error:
+            raise UnscorableError(str(error)) from error
 
 
-def _is_causal(config: Any) -> bool:
-    if own_classes := getattr(config, "auto_map", None):
-        return "AutoModelForCausalLM" in own_classes
-    return not set(config.architectures or ()).isdisjoint(MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values())
+class _Apart:
+    def __init__(self, name: str, trust_remote_code: bool, python: str) -> None:
+        self._name, self._python = name, python
+        self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115 - closed with the process
+        try:
+            self._process = subprocess.Popen(
+                # Isolated, so that neither PYTHONPATH nor the script's neighbours reach it.
+                [python, "-I", Path(__file__).with_name("adapter.py")],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                text=True,
+                env=os.environ | {"OMP_NUM_THREADS": str(hardware.thread_count())},
+            )
+        except OSError as error:
+            self._log.close()
+            remedy = "Give an environment's interpreter, such as venv/bin/python."
+            raise BadInputError(f"--hf-python {python} cannot be run: {error.strerror}. {remedy}") from error
+        weakref.finalize(self, _end, self._process, self._log)
+        reply = next(self._replies({"name": name, "trust_remote_code": trust_remote_code}))
+        if "refusal" in reply:
+            raise BadInputError(reply["refusal"])
+        self.parameters: int = reply["parameters"]
+
+    def ask(self, call: Call, kind: Kind, texts: list[str]) -> Rows:
+        for reply in self._replies({"call": call, "kind": kind, "texts": texts}):
+            if "refusal" in reply:
+                raise UnscorableError(reply["refusal"])
+            if "row" not in reply:
+                return
+            yield (
+                reply["row"],
+                np.frombuffer(base64.b64decode(reply["values"]), np.float32).reshape(reply["shape"]),
+            )
+
+    def _replies(self, request: Json) -> Iterator[Json]:
+        assert self._process.stdin and self._process.stdout
+        with suppress(BrokenPipeError, ValueError):  # The log says why it ended.
+            print(json.dumps(request), file=self._process.stdin, flush=True)
+            yield from map(json.loads, self._process.stdout)
+        self._log.seek(0)
+        last = "".join(self._log.read().strip().splitlines()[-1:])[:500] or "it gave no answer"
+        raise BadInputError(
+            f"{self._name} failed under {self._python}: {last.rstrip('.')}. That needs Python 3.10 or later, with "
+            "torch, transformers and whatever the model's code imports."
+        )
+
+
+def _end(process: subprocess.Popen[str], log: IO[str]) -> None:
+    with suppress(BrokenPipeError), log, process:
+        process.kill()

@@ -111,9 +111,25 @@ def test_other_models_join_the_table_with_what_they_can_be_scored_on(store, tmp_
     assert "gated-recurrence+rc" in lines and "[red]\\x1b[2J" in table and "\x1b" not in table
 
 
+def test_a_checkpoint_alone_trains_nothing_and_is_what_the_baselines_are_paired_with(
+    store, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(training, "train", lambda *_: pytest.fail("it trained"))
+    checkpoint.save(random_model(), tmp_path)
+    arguments = ["compare", "tiny", "--store", str(store), "--checkpoint", str(tmp_path), "-o", "json"]
+    rows = json.loads(CliRunner().invoke(dogma, arguments, obj=CommandLine(), catch_exceptions=False).stdout)[
+        "rows"
+    ]
+    assert [row["model"] for row in rows] == [str(tmp_path), "Markov", "GC content", "k-mers"]
+    assert rows[0]["difference"] == {} and rows[1]["difference"]["dna"]["value"] < 0
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        (["--hf-python", "python"], "does not match --hf"),
+        (["--hf", "x", "--hf-python", "/nowhere/python"], "cannot be run: No such file"),
+        (["--hf", "x", "--hf-python", "true"], "x failed under true: it gave no answer"),
         (["--family", "hyena"], "--family is 'hyena'. Input should be 'gated-recurrence', 'long-conv"),
         (["--width", "2"], "--width is 2"),
         (["--learning-rate", "nan"], "--learning-rate is nan"),

@@ -37,7 +37,7 @@ def test_a_public_causal_model_gets_the_loss_that_its_own_library_computes():
         "ANR otni deipoc si AND.",
     ]
     nats = published.nats("text", [text.encode() for text in texts])
-    model, tokenizer = published._model, published._tokenizer
+    model, tokenizer = published._host.adapter._model, published._host.adapter._tokenizer
     for text, found in zip(texts, nats, strict=True):
         tokens = torch.tensor([tokenizer(tokenizer.bos_token + text)["input_ids"]])
         assert found == pytest.approx(

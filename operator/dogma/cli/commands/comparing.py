@@ -1,6 +1,7 @@
 """`dogma compare`: architectures at matched compute, in one table."""
 
 import importlib.util
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound="Record")
 
 _BOTH_STRANDS = "+rc"
+_OF_TRAINING = ("flops", "width", "layers", "batch_size", "sequence_length", "dropout", "rates", "seeds")
 _HEADINGS = {"dna": "DNA", "text": "text", "unseen": "unseen species"}
 
 
@@ -31,7 +33,8 @@ _HEADINGS = {"dna": "DNA", "text": "text", "unseen": "unseen species"}
     "families",
     metavar="NAME[+rc]",
     multiple=True,
-    help="A family to train, with +rc on both strands; repeatable. Default: all, the transformer too.",
+    help="A family to train, with +rc on both strands; repeatable. Default: all, the transformer too; "
+    "but beside --checkpoint or --hf none, unless an option of training is given.",
 )
 @click.option("--width", type=int, help="As in a Cycle's `architecture`.")
 @click.option("--layers", type=int, help="As in a Cycle's `architecture`.")
@@ -72,6 +75,13 @@ _HEADINGS = {"dna": "DNA", "text": "text", "unseen": "unseen species"}
     multiple=True,
     help="Also score this Hugging Face model; repeatable.",
 )
+@click.option(
+    "--hf-python",
+    "interpreters",
+    metavar="PYTHON",
+    multiple=True,
+    help="Run those models in another environment, by its interpreter: one for all, or one for each --hf.",
+)
 @click.option("--trust-remote-code", is_flag=True, help="Run the code that comes with those models.")
 @place_options
 @output_option
@@ -86,6 +96,18 @@ def compare(
 
     if not 0 < given["flops"] < math.inf:
         raise BadInputError(f"--flops is {given['flops']:g}. Give a number above 0, such as 1e12.")
+    source_of = click.get_current_context().get_parameter_source
+    is_asked_to_train = any(
+        source_of(name) is not click.core.ParameterSource.DEFAULT for name in _OF_TRAINING
+    )
+    if is_asked_to_train or not (given["checkpoints"] or given["published"]):
+        families = families or get_args(Family)
+    published, interpreters = given["published"], given.pop("interpreters")
+    if interpreters and (not published or len(interpreters) not in (1, len(published))):
+        raise BadInputError(
+            "--hf-python does not match --hf. Give it once for all of them, or once for each."
+        )
+    given["published"] = list(zip(published, itertools.cycle(interpreters or [None])))
     shape = {name: given.pop(name) for name in ("width", "layers")}
     architectures = {
         name: _checked(
@@ -94,7 +116,7 @@ def compare(
             reverse_complement=name.endswith(_BOTH_STRANDS),
             **shape,
         )
-        for name in families or get_args(Family)
+        for name in families
     }
     batches = _checked(Budget, **{name: given.pop(name) for name in ("batch_size", "sequence_length")})
     dropout = given.pop("dropout")
@@ -102,7 +124,10 @@ def compare(
         _checked(Hyperparameters, learning_rate=rate, dropout=dropout)
         for rate in dict.fromkeys(rates) or [None]
     ]
-    for module, extra in [("torch", "train"), *[("transformers", "hf")] * bool(given["published"])]:
+    for module, extra in [
+        ("torch", "train"),
+        *[("transformers", "hf")] * bool(published and not interpreters),
+    ]:
         if importlib.util.find_spec(module) is None:
             raise DogmaError(f"This needs {module}. Install dogma-operator with its [{extra}] extra.")
 
@@ -155,9 +180,8 @@ def _as_text(found: "Comparison") -> Iterator["RenderableType"]:
             *(_figure(row.accuracy.get(task), ".3f") for task in found.tasks),
         ]
 
-    yield text(
-        f"{found.corpus}, {found.flops:.3g} FLOPs for each trained model, {len(found.seeds)} seed(s)\n"
-    )
+    training = f", {found.flops:.3g} FLOPs for each trained model, {len(found.seeds)} seed(s)"
+    yield text(f"{found.corpus}{training * any(row.flops for row in found.rows)}\n")
     yield table(["model", *(_HEADINGS[column] for column in columns), *found.tasks], map(cells, found.rows))
     legend = [
         f"\n{', '.join(_HEADINGS[column] for column in columns)}: held-out bits per byte; lower is better.",

@@ -1,3 +1,0 @@
-from dogma_evaluator.genomic.markov import Markov
-
-__all__ = ["Markov"]
