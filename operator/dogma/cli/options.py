@@ -38,9 +38,13 @@ def store_option(command: F) -> F:
     )
 
 
+def output_with(*more: str) -> Callable[[F], F]:
+    formats = click.Choice(["text", "json", *more], case_sensitive=False)
+    return click.option("-o", "--output", type=formats, default="text", help="Output format.")
+
+
 def output_option(command: F) -> F:
-    formats = click.Choice(["text", "json"], case_sensitive=False)
-    return click.option("-o", "--output", type=formats, default="text", help="Output format.")(command)
+    return output_with()(command)
 
 
 def selected_store() -> "Store":

@@ -1,7 +1,7 @@
 """Commands that put a model to work: `score`, `variants`, `embed` and `export`."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dogma.cli import sources
-from dogma.cli.options import F, output_option, place_options
+from dogma.cli.options import F, output_option, output_with, place_options
 from dogma_protocol.errors import BadInputError, DogmaError
 
 if TYPE_CHECKING:
@@ -37,11 +37,6 @@ def _region_options(command: F) -> F:
     return click.option("--regions", metavar="BED", help=help_text)(flank(command))
 
 
-def _output_with(extra: str) -> Callable[[F], F]:
-    formats = click.Choice(["text", "json", extra], case_sensitive=False)
-    return click.option("-o", "--output", type=formats, default="text", help="Output format.")
-
-
 @click.command(epilog=_MODEL)
 @_model_argument
 @click.argument("file", metavar="FILE|-")
@@ -55,7 +50,7 @@ def _output_with(extra: str) -> Callable[[F], F]:
     help="Give a row for each stretch of this length. Default with `-o bedgraph`: 1.",
 )
 @place_options
-@_output_with("bedgraph")
+@output_with("bedgraph")
 def score(
     model: str,
     pointer: str | None,
@@ -98,7 +93,7 @@ def score(
 )
 @click.option("--ranked", is_flag=True, help="Put the lowest ratios first, not the VCF's order.")
 @place_options
-@_output_with("vcf")
+@output_with("vcf")
 def variants(
     model: str, pointer: str | None, file: str, reference: str, flank: int, ranked: bool, output: str
 ) -> None:

@@ -1,15 +1,19 @@
-"""Results of any number, written as they come: a tab-separated table, or a JSON array."""
+"""Results of any number, written as they come: a tab-separated table, CSV, or a JSON array."""
 
+import csv
+import io
+import itertools
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 
 from dogma.cli.views.terminal import progress_bars, text
+from dogma_protocol.records import Json
 
 _FLUSH_SECONDS = 0.2
 Row = Sequence[Any]
@@ -65,8 +69,7 @@ def screen() -> Iterator[Screen]:
 def lines(output: str, fields: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
     names = list(map(to_camel, fields))
     if output != "json":
-        yield "\t".join(names)
-        yield from map(tabbed, rows)
+        yield from map(_as_csv if output == "csv" else tabbed, itertools.chain([names], rows))
         return
     yield "["
     before = None
@@ -77,6 +80,14 @@ def lines(output: str, fields: Sequence[str], rows: Iterable[Row]) -> Iterator[s
     yield from filter(None, [before, "]"])
 
 
+def flat_csv(records: Iterable[Json], without: Collection[str] = ()) -> Iterator[str]:
+    """A column for each field that any record has, with a dot between the names of nested ones."""
+    flat = [dict(_flattened({k: v for k, v in record.items() if k not in without})) for record in records]
+    names = list(dict.fromkeys(name for record in flat for name in record))
+    yield _as_csv(names)
+    yield from (_as_csv([record.get(name) for name in names]) for record in flat)
+
+
 def tabbed(row: Row) -> str:
     return "\t".join(map(_cell, row))
 
@@ -84,5 +95,25 @@ def tabbed(row: Row) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.6f}"
-    shown = "NA" if value is None else str(value)
+    return "NA" if value is None else _printable(str(value))
+
+
+def _printable(shown: str) -> str:
     return shown if shown.isprintable() else ascii(shown)[1:-1]
+
+
+def _as_csv(row: Row) -> str:
+    # A spreadsheet would run text that looks like a formula.
+    cells = (
+        "'" * c.startswith(("=", "+", "-", "@")) + _printable(c) if isinstance(c, str) else c for c in row
+    )
+    csv.writer(line := io.StringIO(), lineterminator="").writerow(cells)
+    return line.getvalue()
+
+
+def _flattened(record: Json, prefix: str = "") -> Iterator[tuple[str, object]]:
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        elif value is not None:
+            yield prefix + name, json.dumps(value) if isinstance(value, list) else value
