@@ -50,7 +50,7 @@ def choose(
     owed: int,
     *,
     is_new_lineage: bool,
-    fruitless: int = 0,
+    fruitless: int,
 ) -> Outcome | Append | Wait:
     """The next wave of trials of `draft`, which is the round without a mutation, or what they all came to."""
     spec, counts, budget = cycle.spec, now.state.counts(str(draft.cycle)), lengths.of(cycle.spec)
