@@ -77,6 +77,11 @@ class TrainRequest(Stored):
     sources: list[Source]
 
 
+class CurvePoint(Report):
+    done: float = Field(ge=0, description="How much this round had trained on, in the trainer's own unit.")
+    loss: Measurement = Field(None, description="The mean training loss since the point before.")
+
+
 class TrainResult(Report):
     """A field that is left out fails the gate that needs it."""
 
@@ -84,6 +89,16 @@ class TrainResult(Report):
     drawn: dict[str, Measurement] | None = Field(None, max_length=10_000)
     code_revision: str | None = Field(None, max_length=256)
     flops: Measurement = None
+    curve: list[CurvePoint] = Field([], max_length=10_000, fail_fast=True, exclude_if=_is_empty)
+
+    @field_validator("curve", mode="wrap")
+    @classmethod
+    def _unless_the_trainers_own(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        """No gate reads it, so a trainer that means something else by the word loses nothing."""
+        try:
+            return validate(value)
+        except ValidationError:
+            return []
 
 
 class ChallengeRequest(Stored):

@@ -204,6 +204,20 @@ def test_a_model_whose_ancestors_are_not_drawn_is_not_drawn_as_a_root(browser, s
     assert find(browser, ".edge.skips title")[0].get_attribute("textContent").startswith("2 generations")
 
 
+def test_the_training_curve_runs_on_through_the_live_models_ancestors(browser, show, world):
+    for number, losses in enumerate([(4, 3), (2.5, 2)], 1):
+        world.trained[f"evolve-{number}"] = {
+            "curve": [{"done": 10 * n, "loss": v} for n, v in enumerate(losses, 1)]
+        }
+    world.play(scores(9), scores(8))
+    figures = gather(world.view, 10)
+    show(figures)
+    assert figures.story.curve == [(10, 4), (20, 3), (30, 2.5), (40, 2)]
+    [line] = find(browser, "#curve .wide .reign")
+    heights = [float(point.split()[1]) for point in line.get_attribute("d").split("L")]
+    assert (len(heights), heights) == (4, sorted(heights))
+
+
 def test_deliveries_and_the_watch_are_shown_with_its_readings(browser, show):
     world = Watched([PODS])
     world.rollout = Arrived("Deployment/server")

@@ -13,6 +13,7 @@ from dogma.cli.commands import (
     checking,
     comparing,
     cost,
+    curves,
     data,
     keeping,
     proving,
@@ -55,7 +56,7 @@ for _command in (
     *(using.score, using.variants, using.embed, using.export),
     *(requests.approve, requests.rollback, requests.release),
     *(keeping.import_, keeping.prune, cost.usage),
-    comparing.compare,
+    *(curves.curves, comparing.compare),
     running.operator,
 ):
     dogma.add_command(_command)

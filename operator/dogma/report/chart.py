@@ -1,6 +1,7 @@
-"""Lays out J over the rounds, for one policy. What is drawn is bounded by the picture's size, not by history."""
+"""Lays out J over the rounds for one policy, and a training curve. What is drawn is bounded by the picture's size, not by history."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from dogma.report.figures import Point, Series
@@ -10,6 +11,8 @@ LEFT, MARGIN, STRIP, TOP, BOTTOM = 58, 14, 18, 48, 256
 _PIXELS_A_TICK, _PIXELS_A_FULL_MARK = 80, 9
 _ROOM_ABOVE_LIVE = 1.5  # In spans of the live model's J.
 _GRAIN = 5  # Of dense marks of one phase within this many pixels, one is drawn.
+
+Scale = Callable[[float], float]
 
 
 @dataclass(frozen=True)
@@ -32,18 +35,32 @@ class Chart:
     is_dense: bool
 
 
+@dataclass(frozen=True)
+class Curve:
+    width: int
+    path: str
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+
+
+def curve(points: list[tuple[float, float]], width: int) -> Curve:
+    """The first steps of training are far above all the rest, so the scale leaves out the highest twentieth."""
+    losses, last = sorted(loss for _, loss in points), points[-1][0] or 1
+    low, high = _padded(losses[0], losses[-1 - len(losses) // 20])
+    x_of, y_of = _scales(0, last, low, high, width)
+    return Curve(
+        width,
+        "M" + "L".join(f"{x_of(done)} {y_of(loss)}" for done, loss in points if loss <= high),
+        [(x_of(value), label) for value, label in _ticks(0, last, width // (2 * _PIXELS_A_TICK) + 1)],
+        [(y_of(value), label) for value, label in _ticks(low, high, 6)],
+    )
+
+
 def lay_out(series: Series, width: int = WIDE) -> Chart:
-    right = width - MARGIN
     positions = [*(p.position for p in series.points), *(step.position for step in series.live)]
     first, last = min(positions) - 0.5, max(positions) + 0.5
     low, high = _range_of(series)
-
-    def x_of(position: float) -> float:
-        return round(LEFT + (position - first) / (last - first) * (right - LEFT), 1)
-
-    def y_of(value: float) -> float:
-        return round(BOTTOM - (min(max(value, low), high) - low) / (high - low) * (BOTTOM - TOP), 1)
-
+    x_of, y_of = _scales(first, last, low, high, width)
     is_dense = len(series.points) > width // _PIXELS_A_FULL_MARK
     marks: dict[object, Mark] = {}
     for number, point in enumerate(series.points):
@@ -65,11 +82,21 @@ def lay_out(series: Series, width: int = WIDE) -> Chart:
         series,
         width,
         sorted(marks.values(), key=lambda mark: mark.point.phase != "Rejected"),
-        "".join(path + [f"H{right}"] * is_open),
+        "".join(path + [f"H{width - MARGIN}"] * is_open),
         [(x_of(value), label) for value, label in _ticks(first, last, width // _PIXELS_A_TICK, least_step=1)],
         [(y_of(value), label) for value, label in _ticks(low, high, 6)],
         is_dense,
     )
+
+
+def _scales(first: float, last: float, low: float, high: float, width: int) -> tuple[Scale, Scale]:
+    def x_of(position: float) -> float:
+        return round(LEFT + (position - first) / (last - first) * (width - MARGIN - LEFT), 1)
+
+    def y_of(value: float) -> float:
+        return round(BOTTOM - (min(max(value, low), high) - low) / (high - low) * (BOTTOM - TOP), 1)
+
+    return x_of, y_of
 
 
 def _range_of(series: Series) -> tuple[float, float]:
@@ -83,7 +110,10 @@ def _range_of(series: Series) -> tuple[float, float]:
     for point in series.points:
         if point.objective <= top and not (point.against is None or point.low is None or point.high is None):
             values += [point.against + point.low, point.against + point.high]
-    low, high = min(values), max(values)
+    return _padded(min(values), max(values))
+
+
+def _padded(low: float, high: float) -> tuple[float, float]:
     margin = max((high - low) * 0.07, abs(high) * (1e-9 if high > low else 0.01), 1e-12)
     return low - margin, high + margin
 

@@ -9,8 +9,10 @@ from dogma.ledger.events import Assessment, Judged, PolicySet, Rescored
 from dogma.ledger.view import CandidateHistory, LedgerView
 from dogma.rules import noise, objective
 from dogma.rules.policy import Policy
-from dogma_protocol.messages import ChallengeResult
+from dogma_protocol.messages import ChallengeResult, TrainResult
 from dogma_protocol.records import Record
+
+_ROUNDS_IN_A_CURVE, _POINTS_IN_A_CURVE = 200, 500
 
 
 class MetricChange(Record):
@@ -55,6 +57,7 @@ class Story(Record):
     trials: int
     scalars: dict[str, list[ScalarStep]]  # Each that changed or was tried among the live model's ancestors.
     data: list[Stretch]
+    curve: list[tuple[float, float]]  # The training loss, by how much its newest ancestors had trained on.
 
 
 def tell(
@@ -76,6 +79,7 @@ def tell(
         generations=len(line),
         trials=sum(len(each.proposed.trials) for each in line),
         scalars=_scalars(line),
+        curve=_curve(view, line[-_ROUNDS_IN_A_CURVE:]),
         data=[
             Stretch(corpus=s[0].corpus, first=s[0].candidate, last=s[-1].candidate, rounds=len(s))
             for s in stretches
@@ -154,6 +158,15 @@ def _scalars(line: Sequence[CandidateHistory]) -> dict[str, list[ScalarStep]]:
                 paths.setdefault(name, []).append(ScalarStep(**step, is_declared=is_declared, trials=trials))
         inherited = proposal.hyperparameters
     return paths
+
+
+def _curve(view: LedgerView, line: Sequence[CandidateHistory]) -> list[tuple[float, float]]:
+    points, before = [], 0.0
+    for assessment in filter(None, (past.assessment for past in line)):
+        curve = view.result(assessment.evidence.training.result, TrainResult).curve
+        points += [(before + point.done, point.loss) for point in curve if point.loss is not None]
+        before += max((point.done for point in curve), default=0)
+    return sorted(points)[:: len(points) // _POINTS_IN_A_CURVE + 1]
 
 
 def _is_number(value: object) -> bool:

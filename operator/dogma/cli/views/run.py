@@ -33,7 +33,7 @@ from dogma_protocol.records import short
 
 def follow(decisions: Generator[Decision, None, None]) -> bool:
     """Shows one pointer's run. False if a round failed or something stalled."""
-    events, failed = 0, False
+    events, failed, is_new_policy = 0, False, False
     warned: set[str] = set()
     shown: dict[str, TaskID] = {}
     with closing(decisions), progress_bars() as bars:
@@ -47,6 +47,8 @@ def follow(decisions: Generator[Decision, None, None]) -> bool:
                 _draw(bars, shown, decision)
                 continue
             events += 1
+            if isinstance(decision.event, PolicySet | Proposed):
+                is_new_policy = isinstance(decision.event, PolicySet) and decision.event.rechallenge
             failed |= (
                 isinstance(decision.event, Closed)
                 and decision.event.phase == "Failed"
@@ -58,7 +60,7 @@ def follow(decisions: Generator[Decision, None, None]) -> bool:
             bars.refresh()
             for part in _describe(decision, decision.event):
                 print_result(part)
-    return _summarize(decision, events) and not failed
+    return _summarize(decision, events, is_new_policy) and not failed
 
 
 def _draw(bars: Progress, shown: dict[str, TaskID], decision: Decision) -> None:
@@ -135,7 +137,8 @@ def _outcome(event: Judged | Closed, detail: str) -> Text:
     return Text.assemble("  ", text(f"{event.candidate} "), views.phase(event.phase), text(f"  {detail}"))
 
 
-def _summarize(decision: Decision, events: int) -> bool:
+def _summarize(decision: Decision, events: int, is_new_policy: bool) -> bool:
+    """`is_new_policy` if the policy changed, and no round began under it."""
     name, status = decision.view.ledger.name, pointer_status(decision)
     problems = [
         f"{name}: {c.message}"
@@ -156,6 +159,9 @@ def _summarize(decision: Decision, events: int) -> bool:
         shown = cycle_status(decision, cycle)
         if shown.phase == "Stalled":
             problems.append(f"Cycle {cycle} is stalled ({shown.reason}). {shown.message}")
+        elif shown.phase == "Complete" and is_new_policy and decision.view.state.cycles.get(cycle):
+            kept = "its earlier candidates keep their verdicts, so only a new round can go live under this policy."
+            notice(f"Cycle {cycle}: {kept} {shown.message}", "yellow")
         elif shown.phase != "Complete" or not events:
             notice(f"Cycle {cycle}: {'nothing to do. ' * (not events)}{shown.message}")
         for condition in shown.conditions:
