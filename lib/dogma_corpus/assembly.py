@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from dogma_corpus import advice, inputs, past, sketching, spec, splitting
-from dogma_corpus.covering import Versions
+from dogma_corpus.covering import Versions, newest_if_within
 from dogma_corpus.formats import InputFile
 from dogma_corpus.holdings import Holdings
 from dogma_corpus.overlap.detectors import thresholds
@@ -85,7 +85,8 @@ class Assembly:
         self._split(sources, step)
         kept = sum(s.tally.kept for s in sources)
         advance = step("Removing overlap", kept - sum(self._set_aside.values()))
-        self._give_way_to_the_past(given)
+        versions = Versions(given)
+        self._give_way_to_the_past(versions)
         foreign = {
             f"{reference}/{split.name}": split
             for number, reference in enumerate(sorted(self._excluded))
@@ -102,6 +103,7 @@ class Assembly:
             input=self.input,
             sources=sorted(map(self._describe, sources), key=lambda source: source.name),
             suite=suite,
+            holds=newest_if_within(versions, earlier["train"]),
             sketch=sketching.smallest_hashes(earlier["test"]),
         )
         return Assembled(result, self._report(sources, result.sources), self._leaks)
@@ -197,7 +199,7 @@ class Assembly:
             and (has_real or source.is_sampled)
         }
 
-    def _give_way_to_the_past(self, given: Path) -> None:
+    def _give_way_to_the_past(self, versions: Versions) -> None:
         def files(split: Split, source: spec.SourceSpec) -> Files:
             labelled = [replace(file, label=file.name) for file in self._files[split, source.name]]
             return Files(labelled, source.fields or (), source.row_key or ())
@@ -206,7 +208,7 @@ class Assembly:
         splits: list[Split] = ["test", "validation"]
         if held := {(split, s.name): past.Held(files(split, s)) for split in splits for s in dated}:
             training = [files("train", source) for source in dated]
-            past.give_way(list(held.values()), training, Versions(given), self._detectors, self._scratch)
+            past.give_way(list(held.values()), training, versions, self._detectors, self._scratch)
         for (split, name), each in held.items():
             if each.outcome.findings:
                 self._files[split, name], self._outcomes[name][split] = list(each.files.files), each.outcome

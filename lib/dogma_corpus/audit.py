@@ -1,7 +1,6 @@
 """The audit Job: does `IN/data/`, or any tree in `IN/versions/`, overlap `IN/heldout/` or a probe's prompt?"""
 
 import gc
-import hashlib
 import math
 import time
 from collections import Counter
@@ -9,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from dogma_corpus.covering import Unit, Versions
+from dogma_corpus.covering import Unit, Versions, mark_of
 from dogma_corpus.holdings import Holdings, files_of
 from dogma_corpus.overlap.detectors import thresholds
 from dogma_corpus.overlap.homology import significant_score
@@ -18,7 +17,7 @@ from dogma_corpus.rows import search
 from dogma_corpus.shards import read_index
 from dogma_corpus.staging import size_of
 from dogma_corpus.suite import stored
-from dogma_protocol import workload
+from dogma_protocol import series, workload
 from dogma_protocol.builds import JointAuditResult
 from dogma_protocol.contract import DETECTOR_VERSIONS
 from dogma_protocol.errors import BadInputError
@@ -56,6 +55,10 @@ def audit_versions(
         units = [unit for unit in versions.units[digest].values() if unit in examples]
         shown = [example for unit in units for example in examples[unit]][:1]
         results[digest] = auditor.result(sum(counts[unit] for unit in units), shown, opaque)
+    # If the later version overlaps, nothing here tells whether the earlier one does.
+    results |= {
+        tree: results[later] for tree, later in series.within(folder).items() if not results[later].count
+    }
     overall = auditor.result(sum(counts.values()), [*chain(*examples.values())][:OVERLAPS_SHOWN], opaque)
     return JointAuditResult(**dict(overall), trees=results)
 
@@ -121,7 +124,7 @@ class _Auditor:
             for batch, findings in self._holdings.in_pieces(pieces):
                 if self._clean is not None:
                     hit = {finding.train.symbols for finding in findings}
-                    clean = (_mark(piece) for piece in batch if piece.symbols not in hit)
+                    clean = (mark_of(piece) for piece in batch if piece.symbols not in hit)
                     self._clean |= dict.fromkeys(clean, self._holdings.min_score)
                 yield (
                     sum(len(piece.symbols) for piece in batch),
@@ -131,14 +134,10 @@ class _Auditor:
 
     def _not_cleared(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
         for piece in pieces:
-            if self._clean and self._clean.get(_mark(piece), math.inf) <= self._holdings.min_score:
+            if self._clean and self._clean.get(mark_of(piece), math.inf) <= self._holdings.min_score:
                 self._done += len(piece.symbols)
             else:
                 yield piece
-
-
-def _mark(piece: Piece) -> bytes:
-    return hashlib.sha256(piece.symbols).digest()[:16]
 
 
 def _size(split: Path) -> int:

@@ -3,12 +3,19 @@
 What counts as overlap depends on the rest of a table, so a file is always searched within a version that has it.
 """
 
+import hashlib
 import tempfile
 from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
 
-from dogma_corpus.shards import Index
+from dogma_corpus.formats import InputFile
+from dogma_corpus.holdings import files_of
+from dogma_corpus.pieces import Piece, read_pieces
+from dogma_corpus.rows import parting
+from dogma_corpus.rows.tables import Files
+from dogma_corpus.shards import Index, IndexedSource, read_index
+from dogma_corpus.staging import digest_of_file
 from dogma_protocol import series
 from dogma_protocol.trees import File, Tree
 
@@ -69,3 +76,39 @@ class Versions:
     def _read_index(self, file: File) -> dict[str, str | None]:
         index = Index.from_bytes(series.path_of(self._folder, file).read_bytes(), "index.json")
         return {s.name: repr((s.fields, s.row_key)) if s.kind == "files" else None for s in index.sources}
+
+
+def newest_if_within(earlier: Versions, split: Path) -> str | None:
+    """The digest of the newest earlier version, if `split` has all of its records, rows and opaque files.
+
+    None also if it has the very same files, of which an audit fetches each only once in any case.
+    """
+    files = (digest_of_file(InputFile(path, "", str(path))) for path in split.rglob("*") if path.is_file())
+    sources = {source.name: source for source in read_index(split).sources}
+    for digest, old in earlier.laid_out(list(earlier.units)[:1]):
+        if set(files).issuperset(unit[0] for unit in earlier.units[digest].values()):
+            break
+        if all(
+            sources.get(each.name) == each and _is_within(each, old, split)
+            for each in read_index(old).sources
+        ):
+            return digest
+    return None
+
+
+def _is_within(source: IndexedSource, old: Path, new: Path) -> bool:
+    if source.kind != "files":
+        ours, theirs = ((mark_of(piece) for piece in read_pieces(each / source.name)) for each in (old, new))
+        return set(theirs).issuperset(ours)
+    before, after = (
+        {digest_of_file(file): file for file in files_of(each, source).files} for each in (old, new)
+    )
+    gone = Files([file for digest, file in before.items() if digest not in after])
+    if gone.opaque or not gone.files:
+        return not gone.files
+    come = Files([file for digest, file in after.items() if digest not in before])
+    return set(parting.marks(come)).issuperset(parting.marks(gone))
+
+
+def mark_of(piece: Piece) -> bytes:
+    return hashlib.sha256(piece.symbols).digest()[:16]

@@ -29,13 +29,18 @@ def excluded_by(store: Store, declared: ContentSpec, blame: Blame, namespace: st
 def inputs_of(
     store: Store, declared: ContentSpec, excluded: Mapping[str, str], namespace: str
 ) -> dict[str, str]:
-    """Trees, by their folder: what training must avoid and, under a time split, what has been trained on."""
+    """Trees, by their folder: what training must avoid, and what has been trained on."""
     inputs = {}
     for number, reference in enumerate(sorted(excluded)):
         corpus = corpora.load(store, excluded[reference])
         inputs[f"excluded/{number}"] = corpus.held_out
         inputs |= {f"excluded/{number}/sealed": corpus.sealed} if corpus.sealed else {}
-    earlier = corpora.versions(store, str(declared.name), namespace) if declared.is_split_by_time else []
+    if declared.is_split_by_time:
+        earlier = corpora.versions(store, str(declared.name), namespace)
+    else:  # Numbered versions come night after night, and mostly grow.
+        earlier = [
+            *filter(None, [None if declared.version else latest_own(store, str(declared.name), namespace)])
+        ]
     return inputs | series.as_inputs(corpora.load(store, each.digest).train for each in earlier)
 
 

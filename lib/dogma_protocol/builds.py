@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from dogma_protocol import blobs, sketches, trees
+from dogma_protocol import blobs, series, sketches, trees
 from dogma_protocol.corpora import Corpus, CorpusSource, SuitePart
 from dogma_protocol.messages import AuditResult, Report
 from dogma_protocol.records import Digest, Json, Stored
@@ -34,6 +34,7 @@ class BuildResult(Report):
     refusal: str | None = None
     sources: list[CorpusSource] = []
     suite: list[SuitePart] = []
+    holds: Digest | None = None  # The last version's training tree, if all of it is in this one's.
     sketch: list[int] = Field([], max_length=sketches.SIZE)
 
     def corpus(self, folder: Path, store: Store | None = None) -> Corpus:
@@ -51,6 +52,8 @@ class BuildResult(Report):
         )
         if store and not sketches.is_stored(store, corpus.held_out):
             sketches.put(store, corpus.held_out, self.sketch)
+        if store and self.holds not in (None, corpus.train):
+            series.note_growth(store, str(self.holds), corpus.train)
         return corpus
 
     def publish(self, store: Store, outputs: Path) -> dict[str, str]:
@@ -65,7 +68,7 @@ class BuildResult(Report):
 
 
 class JointAuditResult(AuditResult):
-    """Of the trees in `versions/`. One that is not in `trees` was not audited."""
+    """Of the trees in `versions/`. One that is not in `trees` is erased, or needs an audit of its own."""
 
     trees: dict[Digest, AuditResult] | None = None
 

@@ -84,6 +84,20 @@ def test_an_ancestors_overlap_is_still_found_and_blamed_on_it_alone(world):
     assert (world.live, world.status("evolve-4").reason) == ("evolve-3", "IncumbentNotComparable")
 
 
+def test_a_version_of_which_the_joint_audit_cannot_tell_is_audited_alone(world, monkeypatch):
+    nights(world, 2)
+    oldest, audit = corpora.load(world.store, corpora.require(world.store, "data:n1").digest), world._audit
+
+    def leaving_it_out(task):
+        result, outputs = audit(task)
+        result.get("trees", {}).pop(oldest.train, None)
+        return result, outputs
+
+    monkeypatch.setattr(world, "_audit", leaving_it_out)
+    nights(world, 1, first=3)
+    assert world.live == "evolve-3" and len(world.started("audit")) == 4
+
+
 def test_another_namespaces_corpus_changes_nothing_here(world):
     nights(world, 1)
     before = world.state

@@ -1,5 +1,6 @@
 """Tables that are parted by row, by group or by time, and the audit of many versions."""
 
+import os
 import random
 from datetime import UTC, date, datetime, timedelta
 
@@ -54,7 +55,7 @@ def audit_all(bench, versions, held_out):
     inputs = series.as_inputs(each.corpus.train for each in reversed(versions))
     transfer.fetch_inputs(bench.store, inputs, folder / "in")
     result = audit.audit_versions(request(), folder / "in", folder, lambda done, total: None)
-    return [result.of(each.corpus.train).count for each in versions]
+    return [getattr(result.of(each.corpus.train), "count", None) for each in versions]
 
 
 @pytest.mark.parametrize("saving", sorted(SAVINGS.keys() - {"headerless", "nested"}))
@@ -164,3 +165,27 @@ def test_one_audit_of_text_agrees_with_an_audit_of_each_version(bench):
         True,
         False,
     ]
+
+
+@pytest.mark.parametrize("kind", ["files", "text"])
+def test_of_a_growing_source_only_the_newest_version_is_fetched(bench, kind):
+    def version(*numbers):
+        return bench.build(
+            bench.source("t", kind=kind, path=save(days(*numbers)), split="train"), version=None
+        )
+
+    def save(rows):
+        return bench.write(SAVINGS["jsonl"](rows), "rows.jsonl").name
+
+    def fetched():
+        return len(list(max(bench.folder.glob("tree-*/in"), key=os.path.getmtime).glob("versions/*")))
+
+    clean, dirty = (
+        bench.build(bench.source("h", kind=kind, path=save(day(n)), split="test"), name="other")
+        for n in (9, 2)
+    )
+    versions = [version(0), version(1, 0), version(0, 1, 2)]
+    assert audit_all(bench, versions[::2], clean) == [0, 0] and fetched() == 1
+    assert audit_all(bench, versions, dirty) == [None, None, 12]
+    versions.append(version(0, 1, 3))
+    assert audit_all(bench, versions, dirty) == [None, None, 12, 0] and fetched() == 2

@@ -51,9 +51,8 @@ def read(spec: SourceSpec, files: Sequence[InputFile]) -> Rows:
     spellings: dict[str, str] = {}
     for file, layout in source.layouts.items():
         for number, cells in enumerate(_cells(file, layout, rows.counts)):
-            content = "\0".join(f"{n}={c}" for n, c in sorted(cells.items()) if not keys or is_named(n, keys))
             rows.sizes.append(sum(map(len, cells.values())))
-            rows.digests += sha256(content.encode(errors="replace")).digest()[:_DIGEST_BYTES]
+            rows.digests += _mark({n: c for n, c in cells.items() if is_named(n, keys)} if keys else cells)
             try:
                 if spec.group_by:
                     group = _cell({"file": file.name} | cells, spec.group_by, "groupBy")
@@ -90,6 +89,16 @@ def write(rows: Rows, fates: NDArray[np.int64], kept: int, scratch: Path) -> Ite
                 part % kept,
                 replace(file, name=name, path=folder / str(part) if len(found) > 1 else file.path),
             )
+
+
+def marks(source: Files) -> Iterator[bytes]:
+    """A digest of each row, however it was saved."""
+    return (_mark(cells) for file, layout in source.layouts.items() for cells in _cells(file, layout, {}))
+
+
+def _mark(cells: dict[str, str]) -> bytes:
+    content = "\0".join(f"{name}={cell}" for name, cell in sorted(cells.items()))
+    return sha256(content.encode(errors="replace")).digest()[:_DIGEST_BYTES]
 
 
 def _cells(file: InputFile, layout: Layout, counts: dict[InputFile, int]) -> Iterator[dict[str, str]]:

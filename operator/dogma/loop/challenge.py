@@ -12,6 +12,7 @@ from dogma.loop.runner import Success, Task
 from dogma.loop.specs import Applied
 from dogma.loop.step import Append, Situation, Wait, WorkloadFailed
 from dogma.rules.lineage import Proposal
+from dogma_protocol.builds import JointAuditResult
 from dogma_protocol.corpora import is_erased
 
 _AUDITOR = Workload()
@@ -39,10 +40,15 @@ def audits(now: Situation, corpora: Iterable[str], subject: str) -> dict[str, Jo
     """By corpus. One that was erased before it could be audited is left out, which fails the overlap gate."""
     results, waits = {}, {}
     for digest, job in planned(now.view, now.policy, corpora).items():
-        outputs = now.outputs(Task(job, _AUDITOR, subject))
+        corpus, outputs = now.view.corpus(digest), now.outputs(Task(job, _AUDITOR, subject))
+        is_told = not isinstance(outputs, Success) or now.view.result(
+            outputs.manifest.result, JointAuditResult
+        ).of(corpus.train)
+        if not is_told and (own := plans.audit(corpus, now.policy)):
+            job, outputs = own, now.outputs(Task(own, _AUDITOR, subject))
         if isinstance(outputs, Success):
             results[digest] = JobResult(job=job.id, result=outputs.manifest.result)
-        elif not ("data" in job.inputs and is_erased(now.view.store, job.inputs["data"])):
+        elif not ("data" in job.inputs and is_erased(now.view.store, corpus.train)):
             assert isinstance(outputs, Wait), "an audit is our own Job, and no candidate's fault"
             waits[job.id] = outputs
     tasks = tuple(task for wait in waits.values() for task in wait.jobs)
