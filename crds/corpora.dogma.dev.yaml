@@ -99,6 +99,10 @@ spec:
                     maximum: 1048576
                     minimum: 64
                     type: integer
+                  longRecords:
+                    description: 'Leaves training records whole: held-out data loses the overlap, and blocks are
+                      longer.'
+                    type: boolean
                   testDays:
                     description: 'By time: how many of the newest days are the test split.'
                     minimum: 1
@@ -114,6 +118,9 @@ spec:
                 type: object
               exclude:
                 description: Other corpora, whose held-out and sealed data training must not overlap.
+                x-kubernetes-preserve-unknown-fields: true
+              trainedOn:
+                description: Corpora that models have been trained on. Held-out data loses what overlaps them.
                 x-kubernetes-preserve-unknown-fields: true
               sources:
                 description: What is read.
@@ -202,6 +209,11 @@ spec:
                     regions:
                       description: 'For `dna`: the only chromosomes or BED files to use.'
                       x-kubernetes-preserve-unknown-fields: true
+                    repeatWeight:
+                      description: 'For `dna`: how much lower-case bases count in training. 0 leaves them out.'
+                      maximum: 1
+                      minimum: 0
+                      type: number
                     format:
                       enum:
                       - fasta

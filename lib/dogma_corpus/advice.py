@@ -7,6 +7,7 @@ from dogma_corpus.spec import SourceSpec
 from dogma_protocol.corpora import Mixture, Split
 
 _MANY_REPEATS = 10
+_MANY_CUTS = 100
 
 
 def losses(source: SourceSpec, split: Split, outcome: Scrubbed) -> Iterator[str]:
@@ -26,6 +27,15 @@ def losses(source: SourceSpec, split: Split, outcome: Scrubbed) -> Iterator[str]
             f"Removing overlap left the source {source.name} {left} in {split}: {outcome.after:,} of "
             f"{outcome.before:,} symbols remain (for example, {example}). "
             "Give related sources one `group`, or hold out unrelated data."
+        )
+    elif (
+        (source.kind, split) == ("dna", "train")
+        and outcome.findings >= _MANY_CUTS
+        and 10 * outcome.after < 9 * outcome.before
+    ):
+        yield (
+            f"Removing overlap cut the source {source.name} in {outcome.findings:,} places. To train on long "
+            "stretches of it, set `split.longRecords: true`, which cuts the held-out data instead."
         )
     elif source.kind == "files":
         what = "Rows" if outcome.rows else "Files"

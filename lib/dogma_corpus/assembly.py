@@ -2,8 +2,9 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +18,13 @@ from dogma_corpus.pieces import Advance, Step
 from dogma_corpus.regions import Listing, Region, Regions, RegionSplits, read_bed
 from dogma_corpus.report import BuildReport, Removal, SourceReport
 from dogma_corpus.rows import parting, search
-from dogma_corpus.rows.tables import Files
+from dogma_corpus.rows.tables import Files, Table
 from dogma_corpus.scrubbing import Scrubbed, scrub_files, scrub_shard
 from dogma_corpus.shards import IndexedSource, write_index
 from dogma_corpus.staging import Staged, digest_of_file, stage
 from dogma_corpus.suite import stored
-from dogma_corpus.suite.building import SuiteBuild
-from dogma_protocol.builds import BuildResult
+from dogma_corpus.suite.building import FEWEST_UNSEEN_BASES, SuiteBuild
+from dogma_protocol.builds import BuildResult, Related
 from dogma_protocol.contract import DETECTOR_VERSIONS, RECURSIVE_V2, Detector
 from dogma_protocol.corpora import CorpusSource, Mixture, Split, SuitePart
 from dogma_protocol.documents import FieldPath
@@ -38,6 +39,7 @@ _FOLDERS: dict[Split, str] = {
     "sealed": "sealed",
     "train": "train",
 }
+_HELD = [split for split in _FOLDERS if split != "train"]
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,10 @@ class Assembly:
         declared: spec.ContentSpec,
         blame: spec.Blame,
         access: inputs.Access,
-        excluded: Mapping[str, str],
+        related: Related,
         scratch: Path,
     ) -> None:
-        self._spec, self._blame, self._excluded, self._scratch = declared, blame, dict(excluded), scratch
+        self._spec, self._blame, self._excluded, self._scratch = declared, blame, related.excluded, scratch
         self._files: dict[tuple[Split, str], list[InputFile]] = defaultdict(list)
         self._set_aside: dict[str, int] = {}
         self._rows: dict[str, dict[Split, int]] = {}
@@ -73,7 +75,7 @@ class Assembly:
             for field, patterns, unpack in declared.patterns()
         }
         files = [[(file.name, digest_of_file(file)) for file in found] for found in self._found.values()]
-        self.input = digest_of(canonical([declared.identity(), files, self._excluded]))
+        self.input = digest_of(canonical([declared.identity(), files, related.identity()]))
 
     def run(self, given: Path, samples: Mapping[str, str], output: Path, step: Step) -> Assembled:
         """`given` holds what `dogma_corpus.versions.inputs_of` names."""
@@ -86,7 +88,9 @@ class Assembly:
         kept = sum(s.tally.kept for s in sources)
         advance = step("Removing overlap", kept - sum(self._set_aside.values()))
         versions = Versions(given)
-        self._give_way_to_the_past(versions)
+        trained = sorted(given.glob("trained/*"))
+        self._rows_give_way(versions, trained)
+        self._records_give_way(output / "heldout" / stored.UNSEEN, trained)
         foreign = {
             f"{reference}/{split.name}": split
             for number, reference in enumerate(sorted(self._excluded))
@@ -199,24 +203,52 @@ class Assembly:
             and (has_real or source.is_sampled)
         }
 
-    def _give_way_to_the_past(self, versions: Versions) -> None:
+    def _rows_give_way(self, versions: Versions, trained: list[Path]) -> None:
         def files(split: Split, source: spec.SourceSpec) -> Files:
             labelled = [replace(file, label=file.name) for file in self._files[split, source.name]]
             return Files(labelled, source.fields or (), source.row_key or ())
 
-        dated = [source for source in self._spec.sources if source.time_column]
-        splits: list[Split] = ["test", "validation"]
-        if held := {(split, s.name): past.Held(files(split, s)) for split in splits for s in dated}:
-            training = [files("train", source) for source in dated]
-            past.give_way(list(held.values()), training, versions, self._detectors, self._scratch)
+        def earlier_tables() -> Iterator[Table]:
+            yield from (table for source in training for table in source.tables)
+            yield from past.tables_of(chain(trained, (split for _, split in versions.laid_out(forgotten))))
+
+        sources = [s for s in self._spec.sources if s.time_column or (trained and s.kind == "files")]
+        training = [files("train", source) for source in sources if source.time_column]
+        known = {digest_of_file(file) for source in training for file in source.files}
+        forgotten = versions.cover(known) if training else []
+        held = {
+            (split, s.name): past.Held(files(split, s), self._beside(split))
+            for split in _HELD
+            for s in sources
+        }
+        past.cut_rows(list(held.values()), earlier_tables, self._detectors, self._scratch)
         for (split, name), each in held.items():
             if each.outcome.findings:
                 self._files[split, name], self._outcomes[name][split] = list(each.files.files), each.outcome
 
+    def _records_give_way(self, unseen: Path, trained: list[Path]) -> None:
+        drafts = self._scratch / "drafts"
+        shards = [shard for split in trained for shard in past.shards_of(split)]
+        if not (shards := shards + sorted(drafts.glob("train/*")) * self._spec.split.long_records):
+            return
+        splits = {shard: split for split in _HELD for shard in sorted((drafts / split).glob("*"))}
+        held = [*splits, *(past.shards_of(unseen) if unseen.exists() else ())]
+        for shard, outcome in past.cut_records(held, shards, self._detectors).items():
+            if shard in splits:
+                self._outcomes[shard.name][splits[shard]] = outcome
+                continue
+            kept = f"Of {outcome.before:,} bases of {shard.name}, {outcome.after:,} are in no training data."
+            if outcome.after < FEWEST_UNSEEN_BASES:
+                raise self._refusal(("suite", "unseen"), BadInputError(f"{kept} Choose a less related one."))
+            self._warnings.append(kept)
+
+    def _beside(self, split: Split) -> list[InputFile]:
+        return [file for (other, _), each in self._files.items() if other == split for file in each]
+
     def _scrub(
         self, sources: list[Staged], split: Split, folder: Path, holdings: Holdings, advance: Advance
     ) -> None:
-        index = []
+        index, repeats = [], {source.spec.name: source.repeats for source in sources}
         # By name, so that the order in corpus.yaml changes no tree.
         for source in sorted((source.spec for source in sources), key=lambda source: source.name):
             draft, target = self._scratch / "drafts" / split / source.name, folder / source.name
@@ -224,9 +256,8 @@ class Assembly:
                 outcome = scrub_shard(draft, target, holdings, advance)
                 shutil.rmtree(draft)
             elif (files := self._files[split, source.name]) or split in self._outcomes[source.name]:
-                beside = [file for (other, _), each in self._files.items() if other == split for file in each]
                 own = Files(files, source.fields or (), source.row_key or ())
-                outcome = scrub_files(own, beside, target, self._scratch, holdings)
+                outcome = scrub_files(own, self._beside(split), target, self._scratch, holdings)
                 advance(outcome.before)
                 if outcome.rows and split == "train":
                     self._leaks.append(f"rows of {source.name} are held out too ({outcome.rows:,})")
@@ -237,6 +268,9 @@ class Assembly:
             self._outcomes[source.name][split] = outcome
             if outcome.after:
                 index.append(_indexed(source))
+                if split == "train" and source.repeat_weight and (noted := repeats[source.name]):
+                    noted.write(target)
+                    index[-1] = index[-1].replace(repeat_weight=source.repeat_weight)
             else:
                 shutil.rmtree(target)
             self._warnings += advice.losses(source, split, outcome)

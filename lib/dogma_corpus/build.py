@@ -40,15 +40,15 @@ def build_from(
 ) -> Built:
     """Writes nothing to the store until all of the input has been accepted."""
     seen_from = namespace or DEFAULT_NAMESPACE
-    excluded = versions.excluded_by(store, declared, blame, seen_from)
+    related = versions.related_to(store, declared, blame, seen_from)
     try:
         with tempfile.TemporaryDirectory(prefix="dogma-build-") as folder:
             scratch, given, output = Path(folder), Path(folder, "given"), Path(folder, "output")
-            assembly = Assembly(declared, blame, access, excluded, scratch)
+            assembly = Assembly(declared, blame, access, related, scratch)
             latest = None if declared.version else versions.latest_own(store, str(declared.name), namespace)
             if latest and (told := versions.report_of(store, latest)) and told.input == assembly.input:
                 return Built(latest, corpora.load(store, latest.digest), told)
-            transfer.fetch_inputs(store, versions.inputs_of(store, declared, excluded, seen_from), given)
+            transfer.fetch_inputs(store, versions.inputs_of(store, declared, related, seen_from), given)
             assembled = assembly.run(given, generated.known_samples(store), output, step)
             step("Storing", None)
             return _register(store, declared, namespace, assembled, output)

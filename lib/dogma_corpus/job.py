@@ -21,7 +21,7 @@ def build(request: BuildRequest, folders: workload.Folders, sources: Path) -> Bu
     access = Access(sources, request.endpoint, request.region, is_confined=True)
     with tempfile.TemporaryDirectory(prefix="dogma-build-") as scratch:
         try:
-            assembly = Assembly(declared, blame_in_resource, access, request.excluded, Path(scratch))
+            assembly = Assembly(declared, blame_in_resource, access, request.related, Path(scratch))
             if assembly.input == request.known:
                 return BuildResult(input=assembly.input)
             samples = generated.known_samples(FolderStore(folders.inputs))

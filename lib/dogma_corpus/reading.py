@@ -5,18 +5,21 @@ import re
 import unicodedata
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from string import ascii_lowercase
 from typing import Literal
 
 from dogma_corpus import formats, notations
 from dogma_corpus.blocks import block_ends
 from dogma_corpus.formats import SEQUENCE_FORMATS, Format, InputFile, Part
 from dogma_corpus.pieces import MAX_PIECE, Piece
+from dogma_corpus.repeats import Repeats
 from dogma_protocol import bases
 
 Readable = Literal["dna", "text"]
 SHORTEST_FRAGMENT = 16  # Between two gaps. Anything shorter equals some other record by chance.
 _AMINO_ACIDS_ONLY = b"EFIJLOPQZ*"
 _IGNORED = b" \t0123456789"
+_LOWER_AS_N = bytes.maketrans(ascii_lowercase.encode(), b"N" * len(ascii_lowercase))
 _GAPS = re.compile(rb"([^ACGT]+)")
 _BARE_SEQUENCE = re.compile(r"[ACGTUN][ACGTUNRYSWKMBDHV .-]*(\n|\Z)", re.IGNORECASE)
 _LOOKAHEAD = 1 << 16
@@ -55,6 +58,8 @@ class Reader:
     ids_by_line: bool = False  # Else a record with no id is named by its content, which moving it keeps.
     tally: Tally = field(default_factory=Tally)
     lengths: dict[str, int] | None = None  # If given, each record's length is noted in it.
+    repeats: Repeats | None = None  # If given, lower-case bases are noted in it.
+    skips_repeats: bool = False
 
     def pieces(self, file: InputFile) -> Generator[tuple[Piece, Part]]:
         """Each piece, with the part that began its record."""
@@ -76,6 +81,8 @@ class Reader:
             letters += len(symbols)
             if self.lengths is not None:
                 self.lengths[name] = max(self.lengths.get(name, 0), offset + len(symbols))
+            if self.repeats:
+                symbols = self._with_repeats(self.repeats, file, part, name, offset)
             stretches = _GAPS.split(symbols) if self._has_gaps(symbols) else [symbols]
             for number, stretch in enumerate(stretches):
                 if number % 2 == 0:
@@ -105,6 +112,17 @@ class Reader:
             symbols = self._symbols(file, part, offset)
             offset += len(symbols)
             yield None if part.continues else self._name(part, symbols), symbols
+
+    def _with_repeats(self, repeats: Repeats, file: InputFile, part: Part, name: str, offset: int) -> bytes:
+        if name in repeats.edges and not (part.continues or self.skips_repeats) and part.id:
+            raise file.refusal(
+                f"{name} is the name of two records, so their repeats would be mixed up. Rename one.",
+                part.line,
+            )
+        written = _bases_as_written(part)
+        if part.continues or name not in repeats.edges or self.skips_repeats:
+            repeats.note(name, offset, written)
+        return (written.translate(_LOWER_AS_N) if self.skips_repeats else written).translate(bases.UPPER_DNA)
 
     def _has_gaps(self, symbols: bytes) -> bool:
         return self.kind == "dna" and bool(symbols.translate(None, b"ACGT"))
@@ -146,13 +164,7 @@ class Reader:
     def _symbols(self, file: InputFile, part: Part, offset: int) -> bytes:
         if self.kind == "text":
             return formats.utf8(file, unicodedata.normalize("NFC", part.text), part.line)
-        text = notations.without_kmers(part.text)
-        text = text if text.isascii() else "".join(text.split())
-        symbols = (
-            notations.without_gaps(text)
-            .encode(errors="surrogatepass")
-            .translate(bases.UPPER_DNA, _IGNORED + b"\n")
-        )
+        symbols = _bases_as_written(part).translate(bases.UPPER_DNA)
         if strange := bases.strange(symbols):
             shown = strange.decode(errors="replace")[0]
             position = offset + symbols.index(strange[0]) + 1
@@ -163,6 +175,12 @@ class Reader:
                 problem = "which is no nucleotide code. Remove it, or declare another `kind`."
             raise file.refusal(f"{place}, {problem}", part.line)
         return symbols
+
+
+def _bases_as_written(part: Part) -> bytes:
+    text = notations.without_kmers(part.text)
+    text = text if text.isascii() else "".join(text.split())
+    return notations.without_gaps(text).encode(errors="surrogatepass").translate(None, _IGNORED + b"\n")
 
 
 @dataclass

@@ -104,13 +104,13 @@ def _clean(references: Sequence[Reference], batch: list[Piece]) -> tuple[int, li
         unchecked = [
             (unchecked[number][0], remainder)
             for number, spans in cuts.items()
-            for remainder in _remainders(unchecked[number][1], spans)
+            for remainder in remainders(unchecked[number][1], spans)
         ]
     clean.sort(key=lambda item: (item[0], item[1].start))
     return size, [piece for _, piece in clean], findings
 
 
-def _remainders(piece: Piece, cuts: list[Span]) -> Iterator[Piece]:
+def remainders(piece: Piece, cuts: list[Span]) -> Iterator[Piece]:
     done, size = 0, len(piece.symbols)
     for _, start, end in [*sorted(cuts), Span(0, size, size)]:
         if start - done >= SHORTEST_REMAINDER:

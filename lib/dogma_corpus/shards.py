@@ -4,6 +4,7 @@
     <source>/symbols.bin    the records end to end: upper-case ACGT, or UTF-8
     <source>/ends.bin       where each record ends in symbols.bin; little-endian int64
     <source>/records.jsonl  a line for each record: {"id", "start"}, its place in what was read
+    <source>/repeats.bin    under `repeatWeight`: where soft-masked stretches start and end in symbols.bin, in turn
 
 A source of kind `files` holds the user's own files instead.
 """
@@ -22,6 +23,8 @@ from dogma_protocol.corpora import Kind
 from dogma_protocol.messages import Provenance
 from dogma_protocol.records import Record, Stored
 
+REPEATS = "repeats.bin"
+
 
 class IndexedSource(Record):
     name: str
@@ -29,6 +32,7 @@ class IndexedSource(Record):
     provenance: Provenance
     fields: list[str] | None = None  # For `files`, as corpus.yaml names them.
     row_key: list[str] | None = None
+    repeat_weight: float | None = None
 
 
 class Index(Stored):
@@ -44,6 +48,21 @@ class Shard:
     provenance: Provenance
     symbols: NDArray[np.uint8]
     ends: NDArray[np.int64]
+    repeats: NDArray[np.int64] | None = None
+    repeat_weight: float = 1
+
+    def weight_of(self, start: int, end: int) -> float:
+        """Of a window: 1 without repeats, and `repeat_weight` if it is all repeats."""
+        if self.repeats is None:
+            return 1
+        edges = edges_within(self.repeats, start, end)
+        return float(self.repeat_weight ** (int((edges[1::2] - edges[::2]).sum()) / (end - start)))
+
+
+def edges_within(edges: NDArray[np.int64], start: int, end: int) -> NDArray[np.int64]:
+    """Of stretches that are given by their starts and ends in turn, what lies between those two places."""
+    first, last = int(edges.searchsorted(start, "right")), int(edges.searchsorted(end))
+    return edges[first - first % 2 : last + last % 2].clip(start, end)
 
 
 def read_index(split: Path) -> Index:
@@ -64,6 +83,8 @@ def open_shards(split: Path) -> list[Shard]:
             source.provenance,
             np.memmap(split / source.name / "symbols.bin", np.uint8, "r"),
             np.memmap(split / source.name / "ends.bin", "<i8", "r"),
+            np.fromfile(split / source.name / REPEATS, "<i8") if source.repeat_weight else None,
+            source.repeat_weight or 1,
         )
         for source in read_index(split).sources
         if source.kind != "files"

@@ -37,6 +37,7 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+_LONG_BLOCK = 1 << 14  # With a tenth held out, most of the rest then lies in stretches of over 100,000.
 _PLAIN = "Use up to 63 letters, digits, dots, dashes or underscores, beginning with a letter or digit."
 # A CRD has no other way to allow both a value and a list of them.
 _ONE_OR_MANY = WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})
@@ -59,11 +60,19 @@ class SplitSpec(Record):
     block_symbols: int = Field(
         BLOCK, ge=64, le=1 << 20, description="The mean size of a long record's blocks."
     )
+    long_records: bool = Field(
+        False,
+        description="Leaves training records whole: held-out data loses the overlap, and blocks are longer.",
+    )
     test_days: int = Field(1, ge=1, description="By time: how many of the newest days are the test split.")
     validation_days: int = Field(1, ge=0, description="By time: how many days before those are validation.")
     train_days: int | None = Field(
         None, ge=1, description="By time: how many days before those are trained on. Default: all."
     )
+
+    @property
+    def block(self) -> int:
+        return _LONG_BLOCK if self.long_records and self.block_symbols == BLOCK else self.block_symbols
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
@@ -122,6 +131,12 @@ class SourceSpec(Record):
     time_column: Text | None = Field(None, description="For `files`: splits the rows by this column's day.")
     hold_out: HoldOut = Field(HoldOut(), description="For `dna`: what is held out, in place of the shares.")
     regions: Places = Field([], description="For `dna`: the only chromosomes or BED files to use.")
+    repeat_weight: float = Field(
+        1,
+        ge=0,
+        le=1,
+        description="For `dna`: how much lower-case bases count in training. 0 leaves them out.",
+    )
     format: Format | None = Field(None, description="Default: told from the content.")
     fields: Texts | None = Field(None, description="The JSON fields of the text, or the columns to compare.")
     row_key: Texts | None = Field(None, description="For `files`: the columns that alone decide on overlap.")
@@ -162,6 +177,8 @@ class SourceSpec(Record):
             )
         if self.kind != "dna" and (self.hold_out.by_split() or self.regions):
             raise FieldError(("regions" if self.regions else "holdOut",), "is for `kind: dna`. Remove it.")
+        if self.kind != "dna" and self.repeat_weight != 1:
+            raise FieldError(("repeatWeight",), "is for `kind: dna`. Remove it.")
         if self.kind != "files" and self.row_key:
             raise FieldError(("rowKey",), "is for `kind: files`. To keep records together, use `groupBy`.")
         usable = {
@@ -239,6 +256,9 @@ class ContentSpec(Record):
     split: SplitSpec = Field(SplitSpec(), description="How sources are divided.")
     exclude: Annotated[list[CorpusReference], BeforeValidator(_listed), _ONE_OR_MANY] = Field(
         [], description="Other corpora, whose held-out and sealed data training must not overlap."
+    )
+    trained_on: Annotated[list[CorpusReference], BeforeValidator(_listed), _ONE_OR_MANY] = Field(
+        [], description="Corpora that models have been trained on. Held-out data loses what overlaps them."
     )
     sources: list[SourceSpec] = Field(min_length=1, max_length=10_000, description="What is read.")
     suite: SuiteSpec = Field(SuiteSpec(), description="Tasks, unseen species and regression cases.")

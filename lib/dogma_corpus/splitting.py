@@ -113,8 +113,8 @@ def _units(source: Staged, spec: SplitSpec, spellings: Mapping[str, str], advanc
     if source.spec.kind == "files":
         files = ((report.size, report.digest.encode(), source.spec.group) for report in source.reports)
         return _drawn(source, spec, spellings, files)
-    longest = _WHOLE_UP_TO[source.spec.kind] * spec.block_symbols
-    units = _drawn(source, spec, spellings, _blocks(source, spec.block_symbols, longest, advance))
+    longest = _WHOLE_UP_TO[source.spec.kind] * spec.block
+    units = _drawn(source, spec, spellings, _blocks(source, spec.block, longest, advance))
     if source.places:
         sizes, splits = zip(*source.places, strict=True)
         pieces = np.searchsorted(np.cumsum(sizes), np.cumsum(units.sizes))

@@ -12,6 +12,7 @@ from dogma_corpus.formats import InputFile, Part, head, sniff
 from dogma_corpus.pieces import Advance, Piece
 from dogma_corpus.reading import Reader, Tally
 from dogma_corpus.regions import RegionSplits
+from dogma_corpus.repeats import Repeats
 from dogma_corpus.report import FileReport
 from dogma_corpus.rows import parting
 from dogma_corpus.rows.tables import Files
@@ -34,6 +35,7 @@ class Staged:
         default_factory=list
     )  # Each piece's size and split, under `holdOut`.
     rows: parting.Rows | None = None  # Of tables that are to be parted.
+    repeats: Repeats | None = None
     checkpoints: set[str] = field(default_factory=set)
     is_sampled: bool = False  # From one of our models, whether or not its files name the checkpoint.
 
@@ -68,12 +70,19 @@ def stage(
         reader = Reader(
             spec.kind, spec.format, fields, tally=source.tally, lengths=plan.lengths if plan else None
         )
+        if spec.repeat_weight < 1:
+            source.repeats = reader.repeats = Repeats()
+            reader.skips_repeats = not spec.repeat_weight
         with ShardWriter(folder) as writer:
             for file in _by_content(files, Reader(spec.kind, spec.format, fields)):
                 for piece in _read(source, reader, file, samples, plan):
                     writer.add(*piece)
                     advance(len(piece.symbols))
     tally = source.tally
+    if source.repeats and source.repeats.bases in (0, tally.symbols):
+        raise files[0].refusal(
+            f"the source {spec.name} is all in one case, so not soft-masked. Remove `repeatWeight`."
+        )
     if tally.symbols == tally.ambiguous + tally.fragments:
         what = "holds only N, ambiguity codes and scraps between them" if tally.symbols else "is empty"
         raise files[0].refusal(f"the source {spec.name} {what}. Give it data, or remove it.")

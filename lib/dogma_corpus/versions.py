@@ -1,12 +1,13 @@
 """What a build takes from the store, and how it becomes a version there. None of this reads the data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import count
 
 from dogma_corpus.report import BuildReport
 from dogma_corpus.spec import Blame, ContentSpec
 from dogma_protocol import blobs, corpora, series
+from dogma_protocol.builds import Related
 from dogma_protocol.corpora import DEFAULT_NAMESPACE, LATEST, Corpus, Registration, Split
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.store import Store
@@ -14,25 +15,27 @@ from dogma_protocol.store import Store
 Build = tuple[Corpus, BuildReport]
 
 
-def excluded_by(store: Store, declared: ContentSpec, blame: Blame, namespace: str) -> dict[str, str]:
-    """The digest of each corpus, by its reference."""
-    excluded = {}
-    for number, reference in enumerate(declared.exclude):
-        try:
-            registration = corpora.require(store, reference, namespace)
-        except BadInputError as error:
-            raise BadInputError(blame(("exclude", number), str(error))) from error
-        excluded[registration.reference] = registration.digest
-    return excluded
+def related_to(store: Store, declared: ContentSpec, blame: Blame, namespace: str) -> Related:
+    def resolved(key: str, references: Sequence[str]) -> Iterator[tuple[str, str]]:
+        for number, reference in enumerate(references):
+            try:
+                registration = corpora.require(store, reference, namespace)
+            except BadInputError as error:
+                raise BadInputError(blame((key, number), str(error))) from error
+            yield registration.reference, registration.digest
+
+    return Related(
+        excluded=dict(resolved("exclude", declared.exclude)),
+        trained_on=dict(resolved("trainedOn", declared.trained_on)),
+    )
 
 
-def inputs_of(
-    store: Store, declared: ContentSpec, excluded: Mapping[str, str], namespace: str
-) -> dict[str, str]:
+def inputs_of(store: Store, declared: ContentSpec, related: Related, namespace: str) -> dict[str, str]:
     """Trees, by their folder: what training must avoid, and what has been trained on."""
-    inputs = {}
-    for number, reference in enumerate(sorted(excluded)):
-        corpus = corpora.load(store, excluded[reference])
+    trained = enumerate(sorted(set(related.trained_on.values())))
+    inputs = {f"trained/{number}": corpora.load(store, digest).train for number, digest in trained}
+    for number, reference in enumerate(sorted(related.excluded)):
+        corpus = corpora.load(store, related.excluded[reference])
         inputs[f"excluded/{number}"] = corpus.held_out
         inputs |= {f"excluded/{number}/sealed": corpus.sealed} if corpus.sealed else {}
     if declared.is_split_by_time:

@@ -7,7 +7,7 @@ from pydantic import Field
 from dogma_protocol import blobs, series, sketches, trees
 from dogma_protocol.corpora import Corpus, CorpusSource, SuitePart
 from dogma_protocol.messages import AuditResult, Report
-from dogma_protocol.records import Digest, Json, Stored
+from dogma_protocol.records import Digest, Json, Record, Stored
 from dogma_protocol.store import Store
 
 SAMPLES = "samples/"  # In the store, and in a build's $DOGMA_IN.
@@ -19,11 +19,18 @@ SOURCES_KEYS = {
 _MAX_REPORT_BYTES = 64 << 20
 
 
+class Related(Record):
+    """The other corpora that a build reads, each by its reference."""
+
+    excluded: dict[str, Digest] = {}  # In `excluded/NUMBER/`, in sorted order: their held-out splits.
+    trained_on: dict[str, Digest] = {}  # In `trained/NUMBER/`: their training split.
+
+
 class BuildRequest(Stored):
     spec: Json
     endpoint: str | None = None
     region: str | None = None
-    excluded: dict[str, Digest]  # By reference. Each has its splits in `excluded/NUMBER/`, in sorted order.
+    related: Related = Related()
     known: Digest | None = None  # The input of the last build. If it is the same, nothing is built.
 
 

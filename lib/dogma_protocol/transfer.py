@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -106,14 +107,20 @@ class Follower:
     def _upload(self, snapshot: tuple[str, int]) -> None:
         folder = f"resume/{snapshot[0]}"
         # Workloads prune all but their newest snapshots, so only a count taken while it is newest is whole.
-        whole = sum(len(files) for _, _, files in os.walk(self._outputs / folder))
+        found = (Path(below, name) for below, _, names in os.walk(self._outputs / folder) for name in names)
+        whole = sum(not path.is_symlink() for path in found)
         if self._newest_snapshot() != snapshot:
             return
-        with suppress(BadOutputError):
-            tree = trees.put(self._store, self._outputs, folder, jobs.snapshots_of(self._job.id))
+        try:
+            tree = trees.put(
+                self._store, self._outputs, folder, jobs.snapshots_of(self._job.id), keeps_links=True
+            )
             if len(trees.load(self._store, tree).files) == whole:
                 self._append("resume", Snapshot(tree=tree).to_bytes())
                 discard_snapshots(self._store, self._job.id, keep=2)
+        except BadOutputError as error:
+            if self._newest_snapshot() == snapshot:  # Otherwise it was pruned meanwhile, which is no fault.
+                print(f"A snapshot is not kept, so training cannot resume from it: {error}", file=sys.stderr)
         self._snapshot = snapshot
 
     def _newest_snapshot(self) -> tuple[str, int] | None:

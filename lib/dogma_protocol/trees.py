@@ -6,13 +6,13 @@ instead, in which they keep their own names: any S3 client can read them, and de
 
 import os
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from pathlib import Path
-from typing import BinaryIO
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO, Self
 
-from pydantic import field_validator
+from pydantic import model_validator
 
 from dogma_protocol import blobs
 from dogma_protocol.errors import BadOutputError
@@ -33,23 +33,39 @@ class File(Record):
 
 class Tree(Stored):
     files: dict[str, File]
+    links: dict[str, str] | None = None  # Of a snapshot: each names a file or a folder of the tree.
 
-    @field_validator("files")
-    @classmethod
-    def _stay_inside(cls, files: dict[str, File]) -> dict[str, File]:
-        for path in files:
+    @model_validator(mode="after")
+    def _stays_inside(self) -> Self:
+        links = self.links or {}
+        for path in (*self.files, *links, *links.values()):
             if {"", ".", ".."} & set(path.split("/")):
                 raise ValueError(f"{path!r} leaves its folder")
-        return files
+        if links and (self.folders | self.files.keys() | _folders_of(links)) & links.keys():
+            raise ValueError("a link stands in the place of a file or a folder")
+        return self
+
+    @property
+    def folders(self) -> set[str]:
+        return _folders_of(self.files)
 
 
-def put(store: Store, root: Path, folder: str = ".", home: str | None = None) -> str:
+def _folders_of(paths: Iterable[str]) -> set[str]:
+    return {str(folder) for path in paths for folder in PurePosixPath(path).parents[:-1]}
+
+
+def put(
+    store: Store, root: Path, folder: str = ".", home: str | None = None, *, keeps_links: bool = False
+) -> str:
     """Stores `root/folder`. Only `root` is trusted: no link below it is followed, even in a race."""
-    tree = describe(root, folder)
+    links: dict[str, str] | None = {} if keeps_links else None
+    tree = describe(root, folder, links=links)
+    if links:
+        tree = Tree(files=tree.files, links=_resolved(links, tree, root.absolute(), folder))
     digest = blobs.put(store, tree.to_bytes())
     left = set(tree.files)
     with _descend(root, folder) as descriptor:
-        for path, file in _walk(descriptor, "", folder):
+        for path, file in _walk(descriptor, "", folder, links=links):
             if path in left:
                 left.remove(path)
                 key = key_of(digest, path, tree.files[path], home)
@@ -91,6 +107,9 @@ def fetch_files(store: Store, tree: Tree, folder: Path, prefix: str | None = Non
     folder.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(_PARALLEL_READS) as pool:
         list(pool.map(fetch_file, tree.files, tree.files.values()))
+    for path, target in (tree.links or {}).items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).symlink_to(os.path.relpath(folder / target, (folder / path).parent))
 
 
 def check(store: Store, digest: str, home: str, hashed_bytes: int) -> None:
@@ -122,11 +141,14 @@ def read_untrusted(root: Path, name: str, limit: int) -> bytes:
     return data
 
 
-def describe(root: Path, folder: str, without: Collection[str] = ()) -> Tree:
+def describe(
+    root: Path, folder: str, without: Collection[str] = (), links: dict[str, str] | None = None
+) -> Tree:
+    """Links are noted in `links` as they are written. Without it, they are refused."""
     files: dict[str, File] = {}
     total = 0
     with _descend(root, folder) as descriptor:
-        for path, file in _walk(descriptor, "", folder, without):
+        for path, file in _walk(descriptor, "", folder, without, links):
             total += os.fstat(file.fileno()).st_size
             if len(files) >= MAX_FILES or total > MAX_BYTES:
                 raise BadOutputError(f"{folder}/ is over {MAX_FILES:,} files or {MAX_BYTES >> 40} TiB.")
@@ -135,8 +157,22 @@ def describe(root: Path, folder: str, without: Collection[str] = ()) -> Tree:
     return Tree(files=files)
 
 
+def _resolved(links: dict[str, str], tree: Tree, root: Path, folder: str) -> dict[str, str]:
+    """By their text alone, so that nothing is followed on disk."""
+    resolved, known = {}, tree.folders | tree.files.keys()
+    for path in links:
+        target = path
+        for _ in range(MAX_DEPTH):
+            if target in links:
+                target = os.path.relpath((root / folder / target).parent / links[target], root / folder)
+        if target not in known:
+            raise BadOutputError(f"{folder}/{path} is a link to nothing in {folder}/. Write a copy instead.")
+        resolved[path] = target
+    return resolved
+
+
 def _walk(
-    descriptor: int, prefix: str, top: str, without: Collection[str] = ()
+    descriptor: int, prefix: str, top: str, without: Collection[str] = (), links: dict[str, str] | None = None
 ) -> Iterator[tuple[str, BinaryIO]]:
     if prefix.count("/") > MAX_DEPTH:
         raise BadOutputError(f"{top}/ nests more than {MAX_DEPTH} folders deep.")
@@ -146,9 +182,15 @@ def _walk(
             raise BadOutputError(f"The name {shown!a} is not printable UTF-8. Rename it.")
         if len((prefix + name).encode()) > MAX_PATH_BYTES:
             raise BadOutputError(f"The path {shown[:80]}… is over {MAX_PATH_BYTES} bytes. Shorten it.")
+        if links is not None:
+            if len(links) >= MAX_FILES:
+                raise BadOutputError(f"{top}/ is over {MAX_FILES:,} links.")
+            with suppress(OSError):  # It is no link.
+                links[prefix + name] = os.readlink(name, dir_fd=descriptor)
+                continue
         with _opened(descriptor, name, shown) as entry:
             if stat.S_ISDIR(os.fstat(entry).st_mode):
-                yield from _walk(entry, f"{prefix}{name}/", top)
+                yield from _walk(entry, f"{prefix}{name}/", top, links=links)
             else:
                 yield prefix + name, _plain_file(entry, shown)
 

@@ -120,5 +120,5 @@ def test_a_build_job_reads_nothing_outside_its_volumes(tmp_path, path):
     (sources := tmp_path / "sources").mkdir()
     (sources / "link.txt").symlink_to(tmp_path / "held-out.txt")
     source = {"name": "a", "path": path.format(tmp_path), "kind": "text", "provenance": "synthetic"}
-    request = BuildRequest(spec={"name": "a", "sources": [source]}, excluded={})
+    request = BuildRequest(spec={"name": "a", "sources": [source]})
     assert "leads outside" in job.build(request, Folders(tmp_path, tmp_path), sources).refusal

@@ -115,7 +115,7 @@ class CorpusController:
         if refusal := admission.refusal(workload, self._cluster.installation):
             return stall("WorkloadRefused", refusal)
         try:
-            excluded = versions.excluded_by(self._store, content, blame_in_resource, self._namespace)
+            related = versions.related_to(self._store, content, blame_in_resource, self._namespace)
         except BadInputError as error:
             return stall("UnknownCorpus", str(error))
         contents = {}
@@ -123,9 +123,9 @@ class CorpusController:
             if (found := self._cluster.client.get(CONFIG_MAPS, self._namespace, name)) is None:
                 return stall("ConfigMapMissing", f"The ConfigMap {name} does not exist. Create it.")
             contents[name] = found.get("data", {}) | found.get("binaryData", {})
-        parts = [part.identity() for part in (content, spec.s3, *spec.volumes)]
-        basis = digest_of(canonical([parts, excluded, contents, objects.annotation(body, REFRESH_KEY)]))
-        return Declared(self._namespace, spec, content, excluded, basis)
+        parts = [part.identity() for part in (content, related, spec.s3, *spec.volumes)]
+        basis = digest_of(canonical([parts, contents, objects.annotation(body, REFRESH_KEY)]))
+        return Declared(self._namespace, spec, content, related, basis)
 
     def _conclude(self, corpus: Declared, last: Check | None, task: Task, outputs: Manifest) -> Check:
         check = builds.conclude(self._store, corpus, last, task.id, outputs, utc_now())
@@ -151,14 +151,9 @@ class CorpusController:
             return
         cache, kinds = self._cluster.cache, (POINTERS, CYCLES, CANDIDATES, CORPORA)
         bodies = (body for kind in kinds for body in cache.everywhere(kind, self._namespace))
-        named = set()
-        for spec in (body["spec"] for body in bodies if not objects.is_proposed(body)):
-            excluded = spec.get("exclude", [])
-            named |= {
-                spec.get("heldOut"),
-                spec.get("data"),
-                *map(str, excluded if isinstance(excluded, list) else [excluded]),
-            }
+        specs = [body["spec"] for body in bodies if not objects.is_proposed(body)]
+        values = (spec.get(key, []) for spec in specs for key in ("heldOut", "data", "exclude", "trainedOn"))
+        named = {str(each) for value in values for each in (value if isinstance(value, list) else [value])}
         for reference in erasure.retain(self._store, corpus.name, self._namespace, retention.keep, named):
             log.info("Deleted the corpus %s of %s.", reference, self._namespace)
         self._retained = (retention, last)

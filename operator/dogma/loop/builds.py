@@ -12,7 +12,7 @@ from dogma_corpus import versions
 from dogma_corpus.report import BuildReport
 from dogma_corpus.spec import ContentSpec
 from dogma_protocol import blobs, corpora, jobs
-from dogma_protocol.builds import SOURCES, SOURCES_KEYS, BuildRequest, BuildResult
+from dogma_protocol.builds import SOURCES, SOURCES_KEYS, BuildRequest, BuildResult, Related
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.jobs import Job, Manifest
 from dogma_protocol.records import Digest, Stored
@@ -42,7 +42,7 @@ class Declared:
     namespace: str
     spec: CorpusSpec
     content: ContentSpec
-    excluded: dict[str, str]
+    related: Related
     basis: str  # When this changes, the sources are read at once.
 
     @property
@@ -71,14 +71,14 @@ def task(store: Store, corpus: Declared, last: Check | None) -> Task:
         spec=corpus.content.model_dump(mode="json", exclude_defaults=True),
         endpoint=corpus.spec.s3.endpoint,
         region=corpus.spec.s3.region,
-        excluded=corpus.excluded,
+        related=corpus.related,
         known=last.input if last else None,
     )
     job = Job(
         stage="build",
         scope=f"{corpus.namespace}/{corpus.name} {corpus.basis} {last.number if last else 0}",
         request=request.to_json(),
-        inputs=versions.inputs_of(store, corpus.content, corpus.excluded, corpus.namespace),
+        inputs=versions.inputs_of(store, corpus.content, corpus.related, corpus.namespace),
     )
     return Task(job, workload_of(corpus.spec), corpus.name)
 
