@@ -108,10 +108,9 @@ data:
       local status = obj.status or {}
       local held = status.held or {}
       local pinned = status.pinned == true
-      local watched = false
-      for _, condition in ipairs(status.conditions or {}) do
-        watched = watched or (condition.type == "Watching" and condition.status == "True")
-      end
+      local phase = (status.watch or {}).phase
+      local asks = phase == "Inconclusive" or phase == "Failed"
+      local watched = asks or phase == "Waiting" or phase == "Watching"
 
       return {
         rollback = {
@@ -120,8 +119,8 @@ data:
           iconClass = "fa fa-fw fa-undo",
         },
         release = {
-          disabled = not (pinned or watched),
-          displayName = watched and "End the watch" or "Release the pin",
+          disabled = not (pinned or asks),
+          displayName = asks and "End the watch" or "Release the pin",
           iconClass = "fa fa-fw fa-play",
         },
         approve = {
@@ -162,12 +161,10 @@ data:
     - name: release
       action.lua: |
         local status = obj.status or {}
-        local holds = status.pinned
-        for _, condition in ipairs(status.conditions or {}) do
-          holds = holds or (condition.type == "Watching" and condition.status == "True")
-        end
-        if not holds then
-          error("The live model is neither pinned nor watched, so there is nothing to release.", 0)
+        local phase = (status.watch or {}).phase
+        -- Not a watch that goes well: a double click would end that of the model that the first click let through.
+        if not (status.pinned or phase == "Inconclusive" or phase == "Failed") then
+          error("No rollback pins the live model and no watch asks for a person, so there is nothing to release.", 0)
         end
 
         obj.spec.request = { action = "release", revision = status.revision }

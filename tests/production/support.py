@@ -22,9 +22,10 @@ class Production(World):
 
     def restart(self):
         super().restart()
-        self.deliveries = DeliveryFollower(
-            self.ledger(), self.couriers, lambda *_: self.rollout, lambda: self.now
-        )
+        self.deliveries = DeliveryFollower(self.ledger(), self.couriers, self._roll_out, lambda: self.now)
+
+    def _roll_out(self, rollout, *_):
+        return self.rollout[rollout.name] if isinstance(self.rollout, dict) else self.rollout
 
     @property
     def spec(self):

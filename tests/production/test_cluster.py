@@ -168,7 +168,13 @@ def test_rollouts_follow_the_pointer_and_touch_only_what_opted_in(dogma):
 
     # A fault elsewhere in the spec keeps no rollback from the pods.
     broken = {"command": ["judge"], "volumes": [{"mountPath": "/code", "configMap": "absent"}]}
-    dogma.cluster.apply(pointer(deliver=targets[:1], evaluator=broken))
+    watch = {
+        "prometheus": "http://unused",
+        "duration": "1s",
+        "queries": [{"name": "a", "query": "a", "atMost": 1}],
+    }
+    edited = {"name": "server", "rollout": {"name": "server"}}
+    dogma.cluster.apply(pointer(deliver=[edited], evaluator=broken, watch=watch))
     assert "yet to reach server" in dogma.kubectl_dogma("rollback", "dna")
     eventually(lambda: model_of(dogma, "deploy/server") == "evolve-1")
 

@@ -87,14 +87,14 @@ def test_a_rollback_cancels_the_delivery_of_what_it_withdraws():
     assert [task.job.request["candidate"] for task in world.couriers.running] == ["evolve-1"]
 
 
-def test_an_operator_that_is_behind_records_nothing():
-    world = Production(deliver=[PODS])
+def test_an_operator_that_is_behind_starts_and_records_nothing():
+    world = Production(deliver=[PODS, OWN])
     world.improve()
     stale = world.view
     world.improve()
     world.rollout = Arrived("x")
     assert not world.deliveries.deliver(stale, world.spec.deliver)
-    assert world.shown.deliveries[0].reason == "Delivering"
+    assert (world.shown.deliveries[1].reason, world.couriers.started) == ("Delivering", [])
 
 
 def test_what_a_target_may_still_serve_is_not_pruned():

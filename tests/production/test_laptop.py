@@ -5,10 +5,16 @@ import subprocess
 
 import pytest
 
+from dogma.ledger.chain import Ledger
+from dogma.ledger.events import ProductionSet
+from dogma.loop.reconcile import utc_now
+from dogma_protocol.store.folder import FolderStore
 from tests.proof.support import key_pair
 from tests.support.resources import cycle, pointer
 
 pytestmark = pytest.mark.slow
+
+WATCH = {"prometheus": "http://prometheus", "queries": [{"name": "up", "query": "up", "atLeast": 1}]}
 
 
 def git(folder, *arguments):
@@ -18,14 +24,23 @@ def git(folder, *arguments):
     ).stdout
 
 
+def test_a_run_on_an_operators_store_leaves_its_watch_open_and_a_bare_release_does_too(laptop):
+    laptop.run(pointer(), cycle(rounds=0))
+    ledger = Ledger(FolderStore(laptop.folder / ".dogma"), "default", "dna")
+    ledger.append(ledger.head(), ProductionSet(is_watched=True), utc_now())
+    laptop.run(pointer(watch=WATCH), cycle(rounds=2))
+    assert laptop.phases() == ["Promoted", "Held"]
+    assert "--revision 1" in laptop.dogma("release", "dna", exits=1).stderr
+    assert "evolve-2 is live" in laptop.dogma("release", "dna", "--revision=1").stdout
+
+
 def test_a_promotion_and_a_rollback_reach_a_git_remote_once_it_is_there(laptop, tmp_path):
     remote, work = tmp_path / "remote.git", tmp_path / "work"
     settings = {"url": remote.as_uri(), "path": "values.yaml", "key": "model", "value": "{candidate}"}
-    watch = {"prometheus": "http://prometheus", "queries": [{"name": "up", "query": "up", "atLeast": 1}]}
     targets = [{"name": "apps", "git": settings}, {"name": "pods", "rollout": {"name": "server"}}]
     laptop.env["DOGMA_SIGNING_KEY"] = str(key_pair(tmp_path))
 
-    done = laptop.run(pointer(deliver=targets, watch=watch), cycle(rounds=2), exits=1)
+    done = laptop.run(pointer(deliver=targets, watch=WATCH), cycle(rounds=2), exits=1)
     assert "apps is not delivered" in done.stderr
     assert "ignored on a laptop: watch, the rollout pods" in " ".join(done.stderr.split())
     assert laptop.live() == "evolve-2"

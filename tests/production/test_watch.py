@@ -1,6 +1,7 @@
 """The watch, on readings that each test chooses. test_cluster.py has a real Prometheus."""
 
 import math
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -122,7 +123,7 @@ def test_a_reading_without_a_number_is_made_up_for_by_another():
 
 
 def test_a_model_that_turns_out_bad_while_a_person_is_asked_is_still_rolled_back():
-    assert Watched().see(NAN, NAN, BAD, BAD) == "RolledBack"
+    assert Watched().see(NAN, NAN, *[GOOD] * 9, BAD, BAD) == "RolledBack"
 
 
 def test_no_data_can_be_made_to_roll_back():
@@ -149,6 +150,32 @@ def test_a_rollout_that_is_stuck_half_way_is_watched():
     world.rollout = Failure("RolloutStuck", "It is not rolled out.")
     world.deliver()
     assert world.see(BAD, BAD) == "RolledBack"
+
+
+def test_a_rollout_that_is_refused_does_not_leave_another_unwatched():
+    world = Watched([PODS, {"name": "other", "rollout": {"name": "other"}}])
+    world.rollout = {"server": Arrived("x"), "other": Failure("NotOptedIn", "It has not opted in.")}
+    world.deliver()
+    assert world.see(BAD, BAD) == "RolledBack"
+
+
+def test_readings_of_a_stuck_rollout_do_not_pass_the_model_when_its_target_is_removed():
+    world = Watched([PODS])
+    world.rollout = Failure("RolloutStuck", "It is not rolled out.")
+    world.deliver()
+    world.see(*[GOOD] * 8)
+    world.pointer["deliver"] = []
+    world.settle()
+    assert world.see(GOOD) == "Watching"
+
+
+def test_followers_learn_of_the_watchs_rollback_although_no_job_can_be_started():
+    world = Watched()
+    world.see(BAD, is_running=False)
+    world.see(BAD, is_running=False)
+    world.follower.watch(world.view, world.spec.watch)
+    world.runner.cancel_others = Mock(side_effect=DogmaError("The API server answered 429."))
+    assert next(world.reconciler.reconcile(world.specs)).view.state.pinned
 
 
 def test_readings_within_the_delay_do_not_count():

@@ -217,9 +217,15 @@ class Retention(Record):
     keep_ever_live: bool = Field(True, description="Whether every model that was ever live stays.")
 
 
-class Aftermath(Record):
-    """What follows a promotion. It is read on its own, so that a mistake elsewhere delays no rollback."""
+class PointerSpec(Record):
+    """What a model must pass to go live, and what follows when it does."""
 
+    held_out: CorpusReference = Field(description="The corpus whose validation and test splits judge.")
+    contract: ContractSpec = Field(ContractSpec(), description="The rules of promotion.")
+    evaluator: Workload = Field(Workload(), description="What challenges a model. Default: the built-in one.")
+    approval: Approval = Field("Automatic", description="Whether a green candidate waits to be approved.")
+    retention: Retention | None = Field(None, description="Deletes old checkpoints. Default: keep them all.")
+    request: Request | None = Field(None, description="A rollback, a release or an approval.")
     deliver: list[Target] = Field([], max_length=16, description="Where the live model goes.")
     watch: Watch | None = Field(None, description="What must hold after a promotion. Cluster only.")
     notify: list[Receiver] = Field([], max_length=16, description="Who is told. Cluster only.")
@@ -229,19 +235,6 @@ class Aftermath(Record):
         require_distinct(("deliver",), (target.name for target in self.deliver))
         require_distinct(("notify",), (receiver.name for receiver in self.notify))
         return self
-
-
-class _Gatekeeping(Record):
-    held_out: CorpusReference = Field(description="The corpus whose validation and test splits judge.")
-    contract: ContractSpec = Field(ContractSpec(), description="The rules of promotion.")
-    evaluator: Workload = Field(Workload(), description="What challenges a model. Default: the built-in one.")
-    approval: Approval = Field("Automatic", description="Whether a green candidate waits to be approved.")
-    retention: Retention | None = Field(None, description="Deletes old checkpoints. Default: keep them all.")
-    request: Request | None = Field(None, description="A rollback, a release or an approval.")
-
-
-class PointerSpec(Aftermath, _Gatekeeping):
-    """What a model must pass to go live, and what follows when it does."""
 
 
 class Model(Record):

@@ -79,8 +79,11 @@ class DeliveryFollower:
         self.tasks: dict[str, Task] = {}  # By target: those that have yet to succeed.
         self.seen: dict[str, Observation] = {}  # By Job.
 
-    def deliver(self, view: LedgerView, targets: Sequence[Target]) -> bool:
-        """Says whether it recorded anything."""
+    def deliver(self, view: LedgerView, targets: Sequence[Target], *, is_declared: bool = True) -> bool:
+        """Says whether it recorded anything.
+
+        While a fault elsewhere in the spec keeps an edit from being declared, a target is taken as it is written.
+        """
         production, model = view.state.production, view.state.live_model
         if production is None or model is None:
             return False
@@ -90,10 +93,11 @@ class DeliveryFollower:
         # Rollouts first: they need no evidence, so nothing that is wrong with that delays them.
         for target in sorted(targets, key=lambda each: each.rollout is None):
             known = production.targets.get(target.name)
-            if known and known.declared == as_declared(target):
+            if known and (known.declared == as_declared(target) or not is_declared):
                 outcome = self._send(target, known, self._shipment)
                 is_recorded |= self._note(target.name, known, self._shipment, outcome)
-        self._jobs.run_only(self.tasks.values(), self.seen)
+        if not (self.tasks and self._shipment.is_overtaken):
+            self._jobs.run_only(self.tasks.values(), self.seen)
         return is_recorded
 
     def _send(self, target: Target, known: TargetState, shipment: Shipment) -> Arrived | Failure | None:

@@ -1,6 +1,6 @@
 """Hands each pointer's newest decision to its followers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -11,6 +11,7 @@ from dogma.loop.decide import Decision
 Follower = Callable[[Decision], float | None]
 
 _WORKERS = 4
+_WORKERS_FOR_CALLS = 24  # A server that hangs holds one of these for each pointer that calls it.
 _HEAD_START_SECONDS = 1
 
 
@@ -35,9 +36,9 @@ class Followers:
         self.queues = [WorkQueue(partial(self._follow, turn), on_failure) for turn in range(len(kinds))]
         self._followed: dict[Key, _Followed] = {}
 
-    def start(self) -> None:
-        for queue in self.queues:
-            queue.start(_WORKERS)
+    def start(self, calling_out: Collection[object] = ()) -> None:
+        for kind, queue in zip(self._kinds, self.queues, strict=True):
+            queue.start(_WORKERS_FOR_CALLS if kind in calling_out else _WORKERS)
 
     def tell(self, key: Key, decision: Decision) -> None:
         if followed := self._followed.get(key):

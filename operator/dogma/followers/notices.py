@@ -62,7 +62,7 @@ def of_entry(ledger: Ledger, dated: DatedEvent) -> Notice | None:
             ledger, event, dated.number
         ):
             command = (
-                f"release {ledger.name}"
+                f"release {ledger.name} --revision {ledger.read(dated.number)[0].state.revision}"
                 if event.reason == "Pinned"
                 else f"approve {ledger.name} {event.candidate}"
             )
@@ -73,7 +73,11 @@ def of_entry(ledger: Ledger, dated: DatedEvent) -> Notice | None:
             message = f"Rolled back to {move.candidate}, and pinned. {move.why}{_asker(event)}"
             details = move.to_json() | {"readings": [each.to_json() for each in event.readings]}
             return notice(
-                "RolledBack", str(move.candidate), message, f"release {ledger.name}", details=details
+                "RolledBack",
+                str(move.candidate),
+                message,
+                f"release {ledger.name} --revision {move.revision}",
+                details=details,
             )
         case Delivery(fault=fault) if fault:
             message = f"{event.model} has not reached {event.target} ({fault}). {event.message}"

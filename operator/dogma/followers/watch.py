@@ -1,9 +1,10 @@
 """Watches a promoted model in production, and rolls it back if it goes wrong."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 from dogma.api.pointer import Request
 from dogma.api.watch import Query, Reading, Watch, summary_of
@@ -50,13 +51,15 @@ class WatchFollower:
         if not (production and opened and opened.begun and model) or opened.phase == "Failed":
             return None
         interval, delay = (1000 * seconds_of(each) for each in (watch.interval, watch.delay))
-        settled = max([opened.begun, *(target.entry for target in production.targets.values())])
+        settled = max(
+            [opened.begun, production.since, *(target.entry for target in production.targets.values())]
+        )
         start, counts_from = (
             _milliseconds(view.ledger.event(n).time) + delay for n in (opened.begun, settled)
         )
-        if (basis := (opened.begun, settled, production.pending, watch)) != self._basis:
+        if (basis := (opened.begun, settled, production.pending, watch, opened.phase)) != self._basis:
             self._basis, self._tallies = basis, [_Tally(query, start + interval) for query in watch.queries]
-        now = _milliseconds(self._clock())
+        now, is_asking = _milliseconds(self._clock()), opened.phase == "Inconclusive"
 
         def catch_up(tally: _Tally) -> None:
             times = range(tally.due, now + 1, interval)[:_READINGS_A_CALL]
@@ -70,15 +73,21 @@ class WatchFollower:
                 return
             tally.due, tally.unanswered = times[-1] + interval, []
             for time, reading in zip(times, readings, strict=True):
-                _count(tally, reading, watch, is_due=time > counts_from and not production.pending)
+                # Once a person has been asked nothing counts towards a pass, so it reads on until they answer.
+                _count(
+                    tally, reading, watch, is_due=time > counts_from and not (production.pending or is_asking)
+                )
 
         unfinished = [tally for tally in self._tallies if tally.numbers < watch.readings]
         with ThreadPoolExecutor(len(self._tallies)) as pool:
-            list(pool.map(catch_up, unfinished))
-        if finding := self._finding(watch, production.revision, is_asking=opened.phase == "Inconclusive"):
-            record(self._ledger, lambda newest: _conclusion(newest, finding, self._clock()), self._clock)
-            return None
-        # A person has been asked, yet a model that then shows itself to be bad is still rolled back.
+            for count, done in enumerate(as_completed(pool.submit(catch_up, each) for each in unfinished), 1):
+                done.result()
+                finding = self._finding(watch, production.revision, is_asking=is_asking)
+                # A rollback does not wait for a query that is slow.
+                if finding and (finding.phase == "Failed" or count == len(unfinished)):
+                    self._basis = None  # Should this fail, the readings are taken again.
+                    record(self._ledger, partial(_conclusion, finding, self._clock()), self._clock)
+                    return None
         due = [max(each.due, each.not_before) for each in unfinished]
         return max(min(due) - _milliseconds(self._clock()), 0) / 1000 if due else None
 
@@ -113,7 +122,7 @@ def _count(tally: _Tally, reading: Reading, watch: Watch, *, is_due: bool) -> No
         kept.append(reading)
 
 
-def _conclusion(view: LedgerView, finding: Watched, now: datetime) -> Event | None:
+def _conclusion(finding: Watched, now: datetime, view: LedgerView) -> Event | None:
     production, opened, name = view.state.production, view.state.open_watch, view.ledger.name
     if not (production and opened) or production.revision != finding.revision:
         return None

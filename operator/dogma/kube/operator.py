@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -59,6 +60,7 @@ class Operator:
         namespaces: list[str | None] = [*settings.namespaces] or [None]
         self._watches = {namespace: NamespaceWatch(cluster, namespace) for namespace in namespaces}
         self._samples: dict[Key, list[Sample]] = {}
+        self._calling_out: list[Callable[[Key], Follower]] = [partial(Watching, cluster), partial(Notifying, cluster)]
         self._followers = Followers(
             [
                 partial(ConfigMapFollower, cluster),
@@ -68,9 +70,8 @@ class Operator:
                 lambda key: partial(show_pointer, cluster, key),
                 partial(CandidateFollower, cluster),
                 partial(CycleFollower, cluster),
-                partial(Watching, cluster),
-                partial(Notifying, cluster),
                 lambda key: StallNote(Ledger(store, *key)).keep,
+                *self._calling_out,
                 self._retention,
             ],
             metrics.count_failure,
@@ -79,13 +80,17 @@ class Operator:
     def start(self) -> None:
         for watch in self._watches.values():
             watch.start()
-        self._followers.start()
+        self._followers.start(self._calling_out)
         self._corpora.start()
         self.queue.start(_WORKERS)
         threading.Thread(target=self._notice_other_writers, daemon=True).start()
 
     def longest_wait(self) -> float:
-        return max(queue.longest_wait() for queue in (self.queue, *self._followers.queues[:-1]))
+        """Without the last followers. Calls and a prune may take long, and a restart would mend neither."""
+        return max(
+            queue.longest_wait()
+            for queue in (self.queue, *self._followers.queues[: -1 - len(self._calling_out)])
+        )
 
     def samples(self, key: Key) -> list[Sample]:
         """None while its reconciles fail, since they could be behind those of another operator."""

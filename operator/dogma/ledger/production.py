@@ -25,6 +25,7 @@ class WatchState(Record):
 
 class Production(Record):
     revision: int  # The first at which the live model, as it is now, had to be delivered.
+    since: int = 0  # The entry of the latest declaration.
     targets: dict[str, TargetState] = {}
     receivers: dict[str, int] = {}  # With the entry that declared each.
     is_watched: bool = False
@@ -56,6 +57,7 @@ class Production(Record):
             )
             targets[name] = known if known and known.declared == declared else fresh
         return self.replace(
+            since=number,
             targets=targets,
             receivers={name: self.receivers.get(name, number) for name in event.receivers},
             is_watched=event.is_watched,
@@ -96,7 +98,10 @@ class Production(Record):
         """Readings must be of the new model, yet a registry that is down must not leave its pods unwatched."""
         targets = list(self.targets.values())
         if rollouts := [target for target in targets if target.declared.is_rollout]:
-            is_served = all(each.entry or STUCK in (f.fault for f in each.faults) for each in rollouts)
+            is_settled = all(each.entry or each.faults for each in rollouts)
+            is_served = is_settled and any(
+                each.entry or STUCK in (f.fault for f in each.faults) for each in rollouts
+            )
         else:
             is_served = not targets or any(target.entry for target in targets)
         if self.watch and self.watch.phase == "Waiting" and is_served:

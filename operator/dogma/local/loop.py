@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from dogma.api.pointer import PointerSpec
 from dogma.followers.delivery import DeliveryFollower
 from dogma.followers.retention import RetentionFollower
 from dogma.ledger.chain import Ledger
+from dogma.ledger.production import Production
 from dogma.local.manifests import Loop
 from dogma.local.runner import ProcessRunner
 from dogma.loop.decide import Decision
@@ -17,7 +19,7 @@ from dogma.loop.runner import Failure, Task
 from dogma.status.stalls import StallNote
 from dogma.tools.signing import sign
 from dogma_protocol import jobs
-from dogma_protocol.errors import DogmaError
+from dogma_protocol.errors import CorruptError, DogmaError
 from dogma_protocol.jobs import Manifest
 from dogma_protocol.store import Store
 
@@ -27,7 +29,7 @@ _REFRESH_SECONDS = 0.25
 def run(store: Store, loop: Loop, on_wait: Callable[[], None]) -> Generator[Decision, None, None]:
     """Yields every decision, and between them the current one often enough to draw progress from."""
     ledger, changed = Ledger(store, loop.namespace, loop.name), threading.Event()
-    pointer = _for_a_laptop(loop.pointer.spec)
+    pointer = _for_a_laptop(loop.pointer.spec, ledger.head().state.production)
     loop = replace(loop, pointer=replace(loop.pointer, spec=pointer))
     apart = Ledger(store, loop.namespace, f"{loop.name}/deliveries")
     with (
@@ -44,7 +46,10 @@ def run(store: Store, loop: Loop, on_wait: Callable[[], None]) -> Generator[Deci
             for decision in reconciler.reconcile(loop.specs):
                 yield decision
             if decision.view.state.last_move > signed:
-                sign(decision.view)
+                with suppress(
+                    CorruptError
+                ):  # It is raised in the end, so that it keeps no rollback from a target.
+                    sign(decision.view)
                 signed = decision.view.state.last_move
             if deliveries.deliver(decision.view, pointer.deliver):
                 continue
@@ -59,6 +64,7 @@ def run(store: Store, loop: Loop, on_wait: Callable[[], None]) -> Generator[Deci
             changed.wait(_REFRESH_SECONDS)
         if not decision.view.state.in_flight:
             runner.sweep()
+        sign(decision.view)
 
 
 def notices(loop: Loop) -> Iterator[str]:
@@ -70,8 +76,12 @@ def notices(loop: Loop) -> Iterator[str]:
         yield loop.pointer.document.blame(("spec",), f"ignored on a laptop: {', '.join(ignored)}.")
 
 
-def _for_a_laptop(spec: PointerSpec) -> PointerSpec:
-    """Nothing here could end a watch, which would hold every promotion."""
+def _for_a_laptop(spec: PointerSpec, known: Production | None) -> PointerSpec:
+    """Nothing here could end a watch, which would hold every promotion. But what an operator has declared stays."""
+    if known and (
+        known.is_watched or known.receivers or any(t.declared.is_rollout for t in known.targets.values())
+    ):
+        return spec
     return spec.replace(deliver=[each for each in spec.deliver if not each.rollout], watch=None, notify=[])
 
 

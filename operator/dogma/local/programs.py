@@ -17,7 +17,7 @@ from dogma_protocol.records import canonical, digest_of
 from dogma_protocol.workload import code_revision
 
 _CREDENTIALS = re.compile(
-    r"AWS_.*|BOTO_.*|KUBERNETES_.*|KUBECONFIG|DOGMA_STORE|DOGMA_SIGNING_KEY|COSIGN_PASSWORD"
+    r"AWS_.*|BOTO_.*|KUBERNETES_.*|KUBECONFIG|DOGMA_STORE|DOGMA_SOURCES_.*|DOGMA_SIGNING_KEY|COSIGN_PASSWORD"
 )
 # A file that a workload writes is no part of it.
 _BEFORE_AN_OUTPUT = re.compile(

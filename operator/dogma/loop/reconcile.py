@@ -8,7 +8,7 @@ from functools import partial
 from dogma.api.pointer import Request
 from dogma.ledger import usage
 from dogma.ledger.chain import Ledger
-from dogma.ledger.events import Event, Judged, Metered, PolicySet, Rescored, TrialsClaimed
+from dogma.ledger.events import Event, Judged, Metered, PolicySet, ProductionSet, Rescored, TrialsClaimed
 from dogma.ledger.view import LedgerView
 from dogma.loop import lifecycle, promote, requests
 from dogma.loop.decide import Decision, decide
@@ -37,6 +37,7 @@ class Reconciler:
     ) -> None:
         self.ledger, self._jobs, self._clock = ledger, Jobs(ledger.store, runner), clock
         self._situation = partial(Situation, is_vouched=is_vouched)
+        self._revision = 0  # The newest that has been yielded.
         self._policy_flips = 0
 
     def reconcile(self, read_specs: Callable[[], Specs]) -> Iterator[Decision]:
@@ -55,17 +56,22 @@ class Reconciler:
             self._count_flips(decision.event)
             if recorded := _record(view, decision.event, self._clock()):
                 decision.situation = replace(decision.situation, view=recorded)
+                self._revision = recorded.state.revision
                 yield decision
             else:
                 seen.clear()  # The other writer may have started or removed Jobs.
             view = recorded or LedgerView(self.ledger)
             self.ledger.publish(view.head)
+        if view.state.revision != self._revision:
+            # Another writer may have rolled back, which followers must learn even if no Job can be started.
+            self._revision = view.state.revision
+            yield decision
         self._jobs.run_only(decision.wanted.values(), seen)
         self._policy_flips *= bool(decision.wanted)
         yield decision
 
     def _count_flips(self, event: Event) -> None:
-        if isinstance(event, PolicySet):
+        if isinstance(event, PolicySet | ProductionSet):
             self._policy_flips += 1
         elif not isinstance(event, Rescored):
             self._policy_flips = 0

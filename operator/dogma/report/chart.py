@@ -1,4 +1,4 @@
-"""Lays out J over the rounds for one policy, and a training curve. What is drawn is bounded by the picture's size, not by history."""
+"""Lays out J over the rounds, and a training curve. What is drawn is bounded by the picture, not by history."""
 
 import math
 from collections.abc import Callable

@@ -63,7 +63,7 @@ def _ask(
 ) -> None:
     from dogma.api.pointer import Request
     from dogma.cli.views.terminal import show, text
-    from dogma_protocol.errors import BadInputError
+    from dogma_protocol.errors import BadInputError, DogmaError
 
     if reason and len(reason) > _MAX_REASON:
         raise BadInputError(f"--reason is over {_MAX_REASON} characters. Shorten it, or link to the rest.")
@@ -71,6 +71,12 @@ def _ask(
     if revision is None and model is None:
         # By name, so that a promotion in the meantime cannot turn a rollback into one to the bad model.
         status = source.status(pointer)
+        if action == "release" and status.watch and status.watch.phase in ("Waiting", "Watching"):
+            # Or whoever repeats a release would end the watch on the model that the first one let through.
+            raise DogmaError(
+                f"Nothing is pinned, and {status.watch.candidate} is being watched. "
+                f"To end that watch early, add --revision {status.revision}."
+            )
         meant = status.previous if action == "rollback" else status.live
         model, revision = (meant.candidate, None) if meant else (None, status.revision)
     named = {"checkpoint" if model and ":" in model else "candidate": model}

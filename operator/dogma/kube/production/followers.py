@@ -1,13 +1,16 @@
 """The followers that act on `deliver`, `watch` and `notify`. Each does nothing until the ledger declares its part."""
 
 import base64
+from contextlib import suppress
 from functools import cached_property, partial
+from typing import TypeVar
 
 from pydantic import ValidationError
 
+from dogma.api.delivery import Target
 from dogma.api.notify import Receiver
-from dogma.api.pointer import Aftermath
 from dogma.api.resources import POINTER
+from dogma.api.watch import Watch
 from dogma.api.workload import KeyReference
 from dogma.followers import sending
 from dogma.followers.delivery import DeliveryFollower
@@ -28,10 +31,13 @@ from dogma.ledger.chain import Ledger
 from dogma.loop.decide import Decision
 from dogma.loop.reconcile import utc_now
 from dogma.loop.runner import Task
+from dogma.loop.specs import Applied
 from dogma.tools.signing import sign
 from dogma_protocol import documents
 from dogma_protocol.errors import CorruptError
-from dogma_protocol.records import Json
+from dogma_protocol.records import Json, Record
+
+R = TypeVar("R", bound=Record)
 
 _SECRETS = Endpoint("v1", "secrets")
 _WHILE_DELIVERING_SECONDS, _WHILE_FAILING_SECONDS, _FOR_DRIFT_SECONDS = 0.5, 5, 30
@@ -45,14 +51,14 @@ class _Follower:
     def _ledger(self) -> Ledger:
         return Ledger(self._cluster.store, *self._key)
 
-    def _spec(self) -> Aftermath | None:
-        """None if it is faulty, which stalls the pointer and shows there."""
+    def _spec(self, part: str, kind: type[R]) -> list[R]:
+        """Each target, watch or receiver on its own. A faulty one stalls the pointer, and holds up no other."""
         body = self._cluster.cache.get(POINTERS, self._key, self._key[1]) or {"spec": {}}
-        part = {name: value for name, value in body["spec"].items() if name in Aftermath.model_fields}
-        try:
-            return documents.validate(Aftermath, part)
-        except ValidationError:
-            return None
+        written, found = body["spec"].get(part, []), []
+        for each in written if isinstance(written, list) else [written]:
+            with suppress(ValidationError):
+                found.append(documents.validate(kind, each))
+        return found
 
     def _secret(self, reference: KeyReference) -> str:
         if reference.name not in self._cluster.installation.outbound.allowed_secrets:
@@ -90,19 +96,22 @@ class Delivering(_Follower):
 
     def __call__(self, decision: Decision) -> float | None:
         state = decision.view.state
-        if not (state.production and state.live) or (spec := self._spec()) is None:
+        if not (state.production and state.live):
             return None
+        targets = self._spec("deliver", Target)
         if self._follower is None:
             # With the loop's ledger, which knows the head: a runner spares Jobs from entries past it.
             runner = _DeliveryRunner(self._cluster, decision.view.ledger, stages=["deliver"])
             self._follower = DeliveryFollower(self._ledger, runner, Rollouts(self._cluster, self._key))
-        self._follower.deliver(decision.view, spec.deliver)
+        self._follower.deliver(
+            decision.view, targets, is_declared=isinstance(decision.situation.specs.pointer, Applied)
+        )
         self._tell_the_loop(decision)
         if pending := [state.production.targets[name] for name in state.production.pending]:
             return (
                 _WHILE_FAILING_SECONDS if all(each.faults for each in pending) else _WHILE_DELIVERING_SECONDS
             )
-        return _FOR_DRIFT_SECONDS if any(target.rollout for target in spec.deliver) else None
+        return _FOR_DRIFT_SECONDS if any(target.rollout for target in targets) else None
 
 
 class Watching(_Follower):
@@ -112,9 +121,9 @@ class Watching(_Follower):
         return WatchFollower(self._ledger, prometheus.read)
 
     def __call__(self, decision: Decision) -> float | None:
-        if not (decision.view.state.open_watch and (spec := self._spec()) and spec.watch):
+        if not (decision.view.state.open_watch and (watches := self._spec("watch", Watch))):
             return None
-        again = self._follower.watch(decision.view, spec.watch)
+        again = self._follower.watch(decision.view, watches[0])
         self._tell_the_loop(decision)
         return again
 
@@ -125,9 +134,9 @@ class Notifying(_Follower):
         return NoticeFollower(self._ledger, self._send, partial(self._complain, "NoticeNotSent"))
 
     def __call__(self, decision: Decision) -> float | None:
-        if not (decision.view.state.production and (spec := self._spec())):
+        if not decision.view.state.production:
             return None
-        return self._follower.notify(decision, spec.notify)
+        return self._follower.notify(decision, self._spec("notify", Receiver))
 
     def _send(self, receiver: Receiver, notice: Notice) -> None:
         send = partial(sending.send, hosts=self._cluster.installation.outbound.allowed_hosts)

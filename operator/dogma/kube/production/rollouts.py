@@ -24,6 +24,7 @@ _ENDPOINTS = {
 }
 # Whatever keeps undoing our change must not have pods replaced every second.
 _BETWEEN_PATCHES = timedelta(minutes=1)
+_PATIENCE = timedelta(seconds=30)
 
 
 @dataclass
@@ -39,6 +40,7 @@ class Rollouts:
         self._cluster, self._clock = cluster, clock
         self._namespace, self._pointer = key
         self._attempts: dict[Rollout, _Attempt] = {}
+        self._failing_since: dict[Rollout, datetime] = {}
 
     def __call__(self, rollout: Rollout, shipment: Shipment, had_arrived: bool) -> Arrived | Failure | None:
         if not self._cluster.installation.deliver.rollouts:
@@ -46,10 +48,16 @@ class Rollouts:
                 "RolloutsOff", "This installation makes no rollouts. Set the chart's deliver.rollouts."
             )
         try:
-            return self._advance(rollout, shipment, had_arrived)
+            outcome = self._advance(rollout, shipment, had_arrived)
         except ApiError as error:
-            # A conflict, or a server that is busy: the next look tries again.
-            return Failure("RolloutRefused", str(error)) if error.status in (400, 403, 422) else None
+            # A conflict or a busy server passes. A webhook that is down may not.
+            since = self._failing_since.setdefault(rollout, self._clock())
+            is_lasting = error.status in (400, 403, 422) or (
+                self._clock() - since > _PATIENCE and not had_arrived
+            )
+            return Failure("RolloutRefused", str(error)) if is_lasting else None
+        self._failing_since.pop(rollout, None)
+        return outcome
 
     def _advance(self, rollout: Rollout, shipment: Shipment, had_arrived: bool) -> Arrived | Failure | None:
         name, now = f"{rollout.kind}/{rollout.name}", self._clock()

@@ -1,10 +1,9 @@
 local status = obj.status or {}
 local held = status.held or {}
 local pinned = status.pinned == true
-local watched = false
-for _, condition in ipairs(status.conditions or {}) do
-  watched = watched or (condition.type == "Watching" and condition.status == "True")
-end
+local phase = (status.watch or {}).phase
+local asks = phase == "Inconclusive" or phase == "Failed"
+local watched = asks or phase == "Waiting" or phase == "Watching"
 
 return {
   rollback = {
@@ -13,8 +12,8 @@ return {
     iconClass = "fa fa-fw fa-undo",
   },
   release = {
-    disabled = not (pinned or watched),
-    displayName = watched and "End the watch" or "Release the pin",
+    disabled = not (pinned or asks),
+    displayName = asks and "End the watch" or "Release the pin",
     iconClass = "fa fa-fw fa-play",
   },
   approve = {

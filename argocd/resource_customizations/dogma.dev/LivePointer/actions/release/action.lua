@@ -1,10 +1,8 @@
 local status = obj.status or {}
-local holds = status.pinned
-for _, condition in ipairs(status.conditions or {}) do
-  holds = holds or (condition.type == "Watching" and condition.status == "True")
-end
-if not holds then
-  error("The live model is neither pinned nor watched, so there is nothing to release.", 0)
+local phase = (status.watch or {}).phase
+-- Not a watch that goes well: a double click would end that of the model that the first click let through.
+if not (status.pinned or phase == "Inconclusive" or phase == "Failed") then
+  error("No rollback pins the live model and no watch asks for a person, so there is nothing to release.", 0)
 end
 
 obj.spec.request = { action = "release", revision = status.revision }
