@@ -1,6 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [corpus.yaml, pointer.yaml, cycle.yaml, quota.yaml]
+# components: [production]  # Adds a server, a watch and a notice. See the README.
 
 configMapGenerator:
   - name: tickets-scripts

@@ -60,7 +60,10 @@ class Operator:
         namespaces: list[str | None] = [*settings.namespaces] or [None]
         self._watches = {namespace: NamespaceWatch(cluster, namespace) for namespace in namespaces}
         self._samples: dict[Key, list[Sample]] = {}
-        self._calling_out: list[Callable[[Key], Follower]] = [partial(Watching, cluster), partial(Notifying, cluster)]
+        self._calling_out: list[Callable[[Key], Follower]] = [
+            partial(Watching, cluster),
+            partial(Notifying, cluster),
+        ]
         self._followers = Followers(
             [
                 partial(ConfigMapFollower, cluster),
