@@ -53,10 +53,15 @@ def dogma_env(cluster, store_server):
         return cluster.environ() | {"DOGMA_STORE": LOCATION}
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def own_node(release):
     if not release.own_node:
         pytest.skip("needs the built-in cluster, with its one node and two fake GPUs")
+
+
+def pytest_collection_modifyitems(items):
+    """The upgrade's tests go last, since they replace the release and the store that the others share."""
+    items.sort(key=lambda item: item.path.name == "test_upgrade.py")
 
 
 @pytest.hookimpl(wrapper=True)

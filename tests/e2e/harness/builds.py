@@ -40,6 +40,12 @@ def build_without_registry(torch_index=""):
     }
 
 
+def build_released(source):
+    """The operator's image of an earlier release, on the libraries of today's. It needs no network."""
+    name, recipe = "localhost/dogma-released:e2e", Recipe(HERE / "released.Dockerfile")
+    return name, OWN_BUILDAH.build(recipe, name, {"BASE": "localhost/dogma-operator:e2e"}, source)
+
+
 def publish_to_layout(built):
     """Writes the images where the node's registry finds them. Returns each one's `name:tag` there."""
     references = {}

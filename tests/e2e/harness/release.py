@@ -34,7 +34,7 @@ class Release:
 
     @property
     def values(self):
-        images = {role: self.images[role] for role in ("operator", "trainer", "evaluator")}
+        images = {role: image for role, image in self.images.items() if role not in ("seaweedfs", "pause")}
         # The GPUs are not real, so a Job that asks for one gets the CPU build too.
         images |= {"trainerCuda": images["trainer"], "evaluatorCuda": images["evaluator"]}
         seaweedfs = {"enabled": True, "persistence": {"enabled": False}}
@@ -43,10 +43,10 @@ class Release:
         jobs = {"allowedSecrets": ["tickets-reader"]}  # For examples/nightly.
         return {"images": images, "seaweedfs": seaweedfs, "jobs": jobs}
 
-    def install(self, *options):
+    def install(self, *options, chart=CHART):
         """Installs or upgrades, with `options` such as `--set=...`, and waits until it runs."""
         self.cluster.namespace(self.namespace)
-        command = ["upgrade", "--install", self.name, CHART, f"--namespace={self.namespace}", "--values=-"]
+        command = ["upgrade", "--install", self.name, chart, f"--namespace={self.namespace}", "--values=-"]
         older, deadline = self._restarts(), time.monotonic() + 300
         notes = self.cluster.helm(*command, *options, stdin=self.values)
         while True:
@@ -69,3 +69,15 @@ class Release:
 
     def uninstall(self):
         self.cluster.helm("uninstall", self.name, f"--namespace={self.namespace}", "--ignore-not-found")
+
+    def erase(self):
+        """Leaves the cluster as if DOGMA had never been on it. The bundled store goes too."""
+        self.uninstall()
+        crds = [
+            name
+            for name in self.cluster.kubectl("get", "crds", "-o=name").split()
+            if name.endswith(".dogma.dev")
+        ]
+        self.cluster.kubectl("delete", *crds, f"namespace/{self.namespace}", "--wait=false")
+        self.cluster.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false")
+        self.cluster.kubectl("wait", "--for=delete", *crds, f"namespace/{self.namespace}", "--timeout=100s")
