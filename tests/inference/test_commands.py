@@ -58,6 +58,12 @@ def test_the_table_the_json_and_the_track_agree(shop):
     assert np.mean([float(row[3]) for row in track[:700]]) == pytest.approx(found[0]["bitsPerBase"], abs=1e-4)
 
 
+def test_an_input_that_is_too_large_to_keep_is_read_again(shop, monkeypatch):
+    kept = run("score dna genome.fa")
+    monkeypatch.setattr("dogma.inference.sequences._KEPT_BYTES", 1000)
+    assert run("score dna genome.fa") == kept
+
+
 def test_a_fault_at_the_end_of_a_file_leaves_no_half_result(shop, tmp_path):
     (tmp_path / "genome.fa").write_text(f"{FASTA}>protein\nMKVLE\n")
     result = CliRunner().invoke(using.score, ["dna", "genome.fa"])

@@ -83,6 +83,7 @@ def test_an_allele_without_bases_keeps_its_row_and_says_why_it_has_no_score(vari
         ("1\t0\t.\tA\tC", "outside chr1"),
         ("NC_1\t3\t.\tA\tC", "no record NC_1; it begins with chr1, chrM"),
         ("1\t301\t.\tG\t-", "ALT '-', which is not bases"),
+        ("#N/A\t301\t.\tG\tA", "no record #N/A"),
         ("1\t3e2\t.\tG\tA", "calls.vcf:4: is no line of VCF"),
     ],
 )

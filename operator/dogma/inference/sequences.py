@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +18,7 @@ from dogma_protocol.errors import BadInputError
 
 File = str | os.PathLike[str]
 _LOOKS_LIKE_A_PATH = 256
+_KEPT_BYTES, _RECORD_BYTES = 32 << 20, 200
 
 
 class Record(NamedTuple):
@@ -83,9 +84,20 @@ def stretches(files: Iterable[InputFile]) -> Iterator[tuple[str | None, bytes]]:
         yield from found
 
 
-def read(files: Iterable[InputFile]) -> Iterator[Record]:
+def checked(files: Sequence[InputFile]) -> tuple[Iterator[Record], int]:
+    """Reads to the end first. Returns the records, which only a large input is read again for, and their bases."""
+    kept: list[tuple[str | None, bytes]] = []
+    count = size = 0
+    for name, letters in stretches(files):
+        count, size = count + len(letters), size + len(letters) + _RECORD_BYTES
+        if size <= _KEPT_BYTES:
+            kept.append((name, letters))
+    return _whole(kept if size <= _KEPT_BYTES else stretches(files)), count
+
+
+def _whole(found: Iterable[tuple[str | None, bytes]]) -> Iterator[Record]:
     name, parts = "", list[bytes]()
-    for new, letters in stretches(files):
+    for new, letters in found:
         if new is not None:
             if parts:
                 yield _joined(name, parts)
@@ -99,7 +111,7 @@ def records(given: Sequences) -> Iterator[Record]:
     """Those without an id are numbered from 1."""
     if isinstance(given, os.PathLike):
         with opened(given) as files:
-            yield from read(files)
+            yield from _whole(stretches(files))
     elif isinstance(given, Mapping):
         for name, text in given.items():
             yield from _parsed(text, str(name), is_named=True)

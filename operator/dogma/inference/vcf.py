@@ -15,6 +15,9 @@ FIELD = "DOGMA_LLR"
 _COLUMNS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO"]
 _INFO = _COLUMNS.index("INFO")
 _OURS = (f"##INFO=<ID={FIELD},", "##dogmaModel=")
+_LIKE_A_SITE = re.compile(
+    r"#[^#\t]*\t[0-9]+\t"
+)  # A spreadsheet's #N/A for a name must not pass for a comment.
 _POSITION = re.compile(r"[0-9]{1,18}")
 
 
@@ -81,7 +84,7 @@ class Vcf:
                     raise self._file.refusal(
                         "is binary or UTF-16. Save it as UTF-8; `bcftools view` converts BCF."
                     )
-                if line.startswith(("#", '"#')) or _is_column_line(line):
+                if _is_column_line(line) or (line.startswith(("#", '"#')) and not _LIKE_A_SITE.match(line)):
                     header.append(_unquoted(line))
                 elif line:
                     yield self._site(_cells(line), lines.number)

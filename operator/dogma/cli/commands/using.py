@@ -230,7 +230,7 @@ def _records(file: str, bed: str | None, flank: int) -> "Iterator[tuple[Iterable
         raise BadInputError("--flank has no effect without --regions: a record is read whole. Leave it out.")
     else:
         with sequences.opened(file) as files:
-            yield sequences.read(files), sum(len(letters) for _, letters in sequences.stretches(files))
+            yield sequences.checked(files)
 
 
 def _rank(effect: "Effect") -> float:
