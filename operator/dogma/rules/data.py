@@ -48,7 +48,8 @@ def overlap_fault(audit: AuditResult) -> str | None:
         example = f", such as {first.train_id[:80]} with {first.eval_id[:80]} ({first.identity_share:.0%} identical)"
     return (
         f"overlaps the held-out data or a probe's prompt in {audit.count} place{'s' * (audit.count > 1)}{example}. "
-        "Build a new version that lists the held-out corpus under `exclude`, or drop those records."
+        "Build a new version that lists the held-out corpus under `exclude`, or drop those records. "
+        "To keep the models that were trained on it, list it under the held-out corpus's `trainedOn` instead."
     )
 
 

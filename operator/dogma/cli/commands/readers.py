@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from dogma.cli import sources
-from dogma.cli.options import output_option, place_options
+from dogma.cli.options import output_option, output_with, place_options
 from dogma_protocol.errors import DogmaError
 
 _WATCH_SECONDS = 1
@@ -41,13 +41,21 @@ def status(pointer: str, watch: bool, output: str) -> None:
 @click.command()
 @click.argument("pointer")
 @place_options
-@output_option
+@output_with("csv")
 def candidates(pointer: str, output: str) -> None:
     """List every candidate, oldest first."""
     from dogma.cli.views import pointers as views
     from dogma.cli.views.terminal import show
 
     found = sources.records().candidates(pointer)
+    if output == "csv":
+        from dogma.cli.views.rows import flat_csv
+
+        records = (
+            views.candidate_json(v) | {"gates": {g.name: g.passed for g in v.status.gates}} for v in found
+        )
+        click.echo("\n".join(flat_csv(records, without={"trials", "probes", "suite"})))
+        return
     show(output, lambda: [views.candidate_json(view) for view in found], lambda: [views.candidates(found)])
 
 
