@@ -25,6 +25,8 @@ from tests.e2e.loops import Loop
 from tests.support.corpus import build_corpus
 from tests.support.resources import eventually
 
+_IMPORTS = 5
+
 
 def chained(loop: Loop, job: Json) -> float:
     """The same containers with no operator: the workload is an init container, so `publish` need not wait."""
@@ -51,10 +53,24 @@ def chained(loop: Loop, job: Json) -> float:
     return elapsed
 
 
+def until_challenged(loop: Loop, level: int) -> float:
+    name = f"{loop.name}i-{level}"
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "level").write_text(str(1000 + level))
+        loop.dogma("import", loop.name, folder, f"--name={name}")
+    start = time.perf_counter()
+    eventually(lambda: any(name in name_of(job) for job in loop.own(JOBS)), 300)
+    elapsed = time.perf_counter() - start
+    eventually(lambda: not loop.own(JOBS))
+    return elapsed
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=12)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--seconds", type=float, default=0, help="how long each workload lasts")
+    options = parser.parse_args()
+    rounds = options.rounds
     loop = Loop(Release.load(os.environ["DOGMA_E2E"]), dict(os.environ))
     with tempfile.TemporaryDirectory() as scratch:
         build_corpus(Path(scratch), open_store(os.environ["DOGMA_STORE"]))
@@ -81,11 +97,13 @@ def main() -> None:
         watching(cluster, PODS, namespace, on_pod),
         watching(cluster, POINTERS, namespace, on_pointer),
     ):
-        cluster.apply(loop.pointer(), loop.cycle(rounds=rounds))
+        judge, trainer = (loop.toy(role, TOY_SECONDS=options.seconds) for role in ("judge", "train"))
+        cluster.apply(loop.pointer(evaluator=judge), loop.cycle(rounds=rounds, trainer=trainer))
         eventually(lambda: rounds in revisions, 60 * rounds)
+        stages = list(jobs)
+        noticed = [until_challenged(loop, level) for level in range(_IMPORTS)]
     loop.remove()
 
-    stages = list(jobs)
     to_job = [jobs[following][0] - finished[name] for name, following in pairwise(stages)]
     challenges = [name for name in stages if jobs[name][1]["metadata"]["labels"][STAGE_LABEL] == "challenge"]
     # After the first, a round has three Jobs: it ends by scoring the live model again.
@@ -93,6 +111,8 @@ def main() -> None:
     for label, waits in (("the next Job created", to_job), ("the pointer patched", to_pointer)):
         median, p95 = (percentile(waits, share) * 1000 for share in (0.5, 0.95))
         print(f"From a workload ending to {label}: median {median:.0f} ms, p95 {p95:.0f} ms, of {len(waits)}")
+
+    print(f"From `dogma import` to its Job: at most {max(noticed):.1f} s, of {_IMPORTS}")
 
     ours = (revisions[rounds] - revisions[1]) / (rounds - 1)
     theirs = 3 * statistics.mean(chained(loop, jobs[name][1]) for name in stages[2 : 2 + 3 * (rounds // 3)])
