@@ -10,7 +10,7 @@ from dogma_corpus.assembly import Assembled, Assembly
 from dogma_corpus.inputs import Access
 from dogma_corpus.pieces import Step, unobserved
 from dogma_corpus.report import BuildReport
-from dogma_protocol import corpora, sketches, transfer, trees
+from dogma_protocol import corpora, sketches, sweeps, transfer, trees
 from dogma_protocol.corpora import DEFAULT_NAMESPACE, Corpus, Registration
 from dogma_protocol.errors import DogmaError
 from dogma_protocol.records import digest_of
@@ -46,7 +46,9 @@ def build_from(
             scratch, given, output = Path(folder), Path(folder, "given"), Path(folder, "output")
             assembly = Assembly(declared, blame, access, related, scratch)
             latest = None if declared.version else versions.latest_own(store, str(declared.name), namespace)
-            if latest and (told := versions.report_of(store, latest)) and told.input == assembly.input:
+            told = versions.report_of(store, latest) if latest else None
+            is_built = told is not None and told.input == assembly.input
+            if latest and told and is_built and sweeps.is_whole(store, corpora.load(store, latest.digest)):
                 return Built(latest, corpora.load(store, latest.digest), told)
             transfer.fetch_inputs(store, versions.inputs_of(store, declared, related, seen_from), given)
             assembled = assembly.run(given, generated.known_samples(store), output, step)
@@ -71,9 +73,10 @@ def _register(
             return _as_it_was(store, Built(taken, old, told), output / "registered")
     else:
         corpus = result.corpus(output, store)  # Under a version that is taken, this restores what is missing.
-    return Built(
-        versions.add(store, declared, namespace, (corpus, report), datetime.now(UTC)), corpus, report
-    )
+    registration = versions.add(store, declared, namespace, (corpus, report), datetime.now(UTC))
+    while not sweeps.is_whole(store, corpus):
+        result.corpus(output, store)
+    return Built(registration, corpus, report)
 
 
 def _as_it_was(store: Store, built: Built, scratch: Path) -> Built:

@@ -12,7 +12,7 @@ from pathlib import Path
 from dogma_corpus import archives
 from dogma_corpus.formats import InputFile, opening
 from dogma_protocol.builds import SOURCES_KEYS
-from dogma_protocol.errors import BadInputError
+from dogma_protocol.errors import BadInputError, StoreError
 from dogma_protocol.store import Store, open_store
 from dogma_protocol.trees import MAX_FILES
 
@@ -60,7 +60,13 @@ def find_source(pattern: str, access: Access, scratch: Path, *, unpack: bool) ->
     base = access.base
     pattern, inside = _archive_and_inside(pattern, base)
     if pattern.lower().startswith("s3://"):
-        files = _download(pattern, access, scratch)
+        try:
+            files = _download(pattern, access, scratch)
+        except StoreError as error:  # Its remedy is the store's, which also needs to write.
+            cause = re.sub(r"(?s)(?<=\.) (Allow|Set|Check|Create|Try) .*", "", str(error))
+            raise StoreError(
+                f"{cause} Check the bucket, `s3.endpoint` and that the sources' keys may list and read it."
+            ) from error
     elif "://" in pattern or "\0" in pattern:
         raise BadInputError(f"{pattern!a} is neither a path nor s3://. Download it first.")
     else:

@@ -112,8 +112,6 @@ def register(store: Store, name: str, version: str, corpus: Corpus, **details: A
                 f"{wanted.reference} was deleted, and is not used again. Give a new `version`."
             )
         blobs.put(store, corpus.to_bytes())
-        for key in filter(store.exists, map(erasure_key, corpus.trees)):
-            store.delete(key)
         # The place in the order comes first, and counts only once the version exists.
         number = next((number_of(key) for key in store.list(order)), 0) + 1
         while not store.create(order + countdown(number), [wanted.to_bytes()]):

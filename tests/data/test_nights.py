@@ -124,6 +124,7 @@ def test_a_deleted_version_is_gone_and_the_loop_goes_on(world):
     nights(world, 3, parent="none")
     corpus = corpora.load(world.store, corpora.require(world.store, "data:n2").digest)
     erased, models = delete(world, "n2")
+    assert erased.other_versions == ["data:n1", "data:n3"]
     assert erased.files == 2 and [(model.candidate, model.was_live) for model in models] == [
         ("evolve-2", True)
     ]
@@ -165,13 +166,21 @@ def test_retention_keeps_the_newest_those_of_a_rollback_and_those_that_are_named
 
 
 def test_a_cycle_that_names_a_deleted_version_stalls(world):
-    arrive(world, 1, name="extra")
+    corpora.register(world.store, "extra", "twin", arrive(world, 1, name="extra"))
     world.cycle.update(data="extra:n1")
     world.settle()
     assert world.view.registration("extra:n1")
     erasure.delete(world.store, [corpora.require(world.store, "extra:n1")])
     world.play(scores(5))
     assert (world.report.reason, world.started("train")) == ("UnknownCorpus", [])
+
+
+def test_no_version_with_the_live_models_training_data_is_deleted(world):
+    world.play(scores(5))
+    twin = world.corpus.replace(held_out=tree(world.store, "other", path="test/file"))
+    corpora.register(world.store, "data", "2", twin)
+    with pytest.raises(BadInputError, match="evolve-1, which is live"):
+        delete(world, "2")
 
 
 def test_bytes_that_something_else_holds_too_stay(world):

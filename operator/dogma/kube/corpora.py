@@ -131,7 +131,7 @@ class CorpusController:
         check = builds.conclude(self._store, corpus, last, task.id, outputs, utc_now())
         if check.refusal and outputs.corpus:  # Without a version, nothing else could erase its bytes.
             unnamed = Registration(name=corpus.name, version=corpora.LATEST, digest=outputs.corpus)
-            erasure.sweep(self._store, [unnamed])
+            erasure.sweep(self._store, [unnamed.replace(report=outputs.report)])
         builds.forget_old_checks(self._store, corpus)
         return check
 

@@ -11,7 +11,7 @@ from dogma.loop.runner import Task
 from dogma_corpus import versions
 from dogma_corpus.report import BuildReport
 from dogma_corpus.spec import ContentSpec
-from dogma_protocol import blobs, corpora, jobs
+from dogma_protocol import blobs, corpora, jobs, sweeps
 from dogma_protocol.builds import SOURCES, SOURCES_KEYS, BuildRequest, BuildResult, Related
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.jobs import Job, Manifest
@@ -105,11 +105,13 @@ def conclude(
 ) -> Check:
     """Registers what was built, if anything was. Doing it again changes nothing."""
     result = jobs.load_result(store, outputs.result, BuildResult)
-    refusal = result.refusal
+    refusal, accepted = result.refusal, last.input if last else None
     if outputs.corpus and outputs.report:
         built = corpora.load(store, outputs.corpus), blobs.load(store, outputs.report, BuildReport)
         try:
             versions.add(store, corpus.content, corpus.namespace, built, now)
+            if not sweeps.is_whole(store, built[0]):
+                refusal, accepted = "A deletion may have taken files that it shares. It is built again.", None
         except BadInputError as error:
             refusal = str(error)
     check = Check(
@@ -117,7 +119,7 @@ def conclude(
         time=now,
         basis=corpus.basis,
         job=job,
-        input=(last.input if last else None) if refusal else result.input,
+        input=accepted if refusal else result.input,
         refusal=refusal,
         refusals=(last.refusals if last and last.basis == corpus.basis else 0) + 1 if refusal else 0,
     )

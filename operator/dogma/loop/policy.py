@@ -34,7 +34,7 @@ def adopt(now: Situation) -> Step:
     wanted = (held_out.reference, pointer.spec.approval, CURRENT.version, _is_open(pointer.spec.evaluator))
     if not changed and wanted == (state.corpus, state.approval, state.rules, state.is_open):
         return DONE
-    if step := require_kept(now.view, held_out, corpus.held_out):
+    if step := require_kept(now.view, held_out):
         return step
     # An approval may name a revision. Whenever one could be on its way, a new policy is a new revision.
     is_asked = request is not None and (request.action, request.revision) == ("approve", state.revision)
@@ -104,9 +104,9 @@ def registered(view: LedgerView, reference: str) -> Registration | Wait:
     return view.registration(reference) or stall("UnknownCorpus", message)
 
 
-def require_kept(view: LedgerView, corpus: Registration, tree: str) -> Wait | Done:
+def require_kept(view: LedgerView, corpus: Registration) -> Wait | Done:
     """A version is remembered once it has been found, so this is asked as it comes into use."""
-    is_gone = corpora.is_erased(view.store, tree)
+    is_gone = not view.store.exists(corpus.key())
     return (
         stall("UnknownCorpus", f"The corpus {corpus.reference} was deleted. Name another.")
         if is_gone

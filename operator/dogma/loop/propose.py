@@ -166,7 +166,7 @@ def _vetted(now: Situation, reference: str) -> Registration | Wait:
     """Data that could never pass stalls here, before any training is spent on it."""
     if isinstance(corpus := policy.registered(now.view, reference), Wait):
         return corpus
-    if step := policy.require_kept(now.view, corpus, now.view.corpus(corpus.digest).train):
+    if step := policy.require_kept(now.view, corpus):
         return step
     if fault := data.declared_share_fault(now.policy.contract, now.view.corpus(corpus.digest)):
         return stall("RealShareTooLow", f"realShare: {corpus.reference} {fault}")

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,7 +11,8 @@ from dogma.ledger import history
 from dogma.ledger.chain import Ledger
 from dogma.ledger.events import TrialsClaimed
 from dogma.ledger.view import LedgerView
-from dogma_protocol import blobs, corpora, jobs, trees
+from dogma.rules.lineage import Proposal
+from dogma_protocol import blobs, corpora, jobs, sweeps, trees
 from dogma_protocol.corpora import Registration
 from dogma_protocol.errors import BadInputError, CorruptError
 from dogma_protocol.jobs import Manifest
@@ -26,6 +27,7 @@ class Erasure(Record):
     bytes: int
     kept_files: int  # That something else holds too.
     kept_by: list[str]
+    other_versions: list[str]  # Of the same corpus. They may hold the same rows in other files.
 
 
 class TrainedModel(Record):
@@ -38,7 +40,7 @@ class TrainedModel(Record):
 
 @dataclass(frozen=True)
 class _Use:
-    digest: str
+    digest: str  # Of the corpus that judges, or of a training tree, which several versions may have.
     why: str
     is_binding: bool = True  # Otherwise only retention gives way to it.
 
@@ -86,13 +88,22 @@ def retain(
         for k in store.list(corpora.folder_of(name, namespace) + "deleting/")
     ]
     used = {use.digest for use in _uses(store, namespace)} if old else set()
-    doomed = [each for each in dict.fromkeys(old) if each.digest not in used and each.reference not in named]
+    doomed = [
+        each
+        for each in dict.fromkeys(old)
+        if used.isdisjoint(_digests(store, each)) and each.reference not in named
+    ]
     return delete(store, doomed).references if doomed else []
 
 
 def sweep(store: Store, doomed: Sequence[Registration], *, dry_run: bool = False) -> Erasure:
     """Deletes the files that no other version holds, in any namespace."""
-    keys = {each.key() for each in doomed}
+    with nullcontext() if dry_run else sweeps.announced(store):
+        return _sweep(store, doomed, dry_run)
+
+
+def _sweep(store: Store, doomed: Sequence[Registration], dry_run: bool) -> Erasure:
+    keys, names = {each.key() for each in doomed}, {(each.name, each.namespace) for each in doomed}
     others = [each for each in corpora.everywhere(store) if each.key() not in keys]
     built = [corpora.load(store, each.digest) for each in doomed]
     ours, files = {tree for corpus in built for tree in corpus.trees}, dict[str, File]()
@@ -131,12 +142,13 @@ def sweep(store: Store, doomed: Sequence[Registration], *, dry_run: bool = False
         bytes=sum(files[digest].size for digest in gone),
         kept_files=len(files) - len(gone),
         kept_by=kept_by,
+        other_versions=[each.reference for each in others if (each.name, each.namespace) in names],
     )
 
 
 def models_trained_on(store: Store, doomed: Sequence[Registration]) -> list[TrainedModel]:
     """Themselves, or through an ancestor."""
-    digests = {each.digest for each in doomed}
+    ours = {corpora.load(store, each.digest).train for each in doomed}
     return [
         TrainedModel(
             namespace=view.ledger.namespace,
@@ -147,16 +159,24 @@ def models_trained_on(store: Store, doomed: Sequence[Registration]) -> list[Trai
         )
         for view in _views(store, _namespace_of(doomed))
         for past in history.candidates(view)
-        if digests.intersection(past.proposal.all_data)
+        if ours.intersection(_trained_on(view, past.proposal))
         and (past.assessment or jobs.find_manifest(store, view.training_job(past.proposal).id))
     ]
 
 
 def _require_unused(store: Store, doomed: Sequence[Registration]) -> None:
-    names = {each.digest: each.reference for each in doomed}
+    names = {digest: each.reference for each in doomed for digest in _digests(store, each)}
     uses = (use for use in _uses(store, _namespace_of(doomed)) if use.is_binding and use.digest in names)
     if found := list(dict.fromkeys(f"{names[use.digest]} is in use: {use.why}" for use in uses)):
         raise BadInputError("\n".join([*found[:10], "Nothing was deleted."]))
+
+
+def _digests(store: Store, version: Registration) -> tuple[str, str]:
+    return version.digest, corpora.load(store, version.digest).train
+
+
+def _trained_on(view: LedgerView, proposal: Proposal) -> list[str]:
+    return [view.corpus(digest).train for digest in proposal.all_data]
 
 
 def _namespace_of(doomed: Sequence[Registration]) -> str | None:
@@ -185,7 +205,7 @@ def _uses(store: Store, namespace: str | None) -> Iterator[_Use]:
                 f"{model.candidate}, which is {role} in {pointer}, was trained on it. "
                 "Have it replaced first, by a model trained with `parent: none` on other data."
             )
-            data = view.proposal(view.last_assessment(model).proposal).all_data
+            data = _trained_on(view, view.proposal(view.last_assessment(model).proposal))
             yield from (_Use(digest, why, role is not None) for digest in data)
         claims = (
             view.ledger.event(c.trials_in_flight).event for c in state.cycles.values() if c.trials_in_flight
@@ -193,7 +213,7 @@ def _uses(store: Store, namespace: str | None) -> Iterator[_Use]:
         drafts = [claim.draft for claim in claims if isinstance(claim, TrialsClaimed)]
         for proposal in (*drafts, *(view.proposal(claimed.entry) for claimed in state.in_flight)):
             why = f"{proposal.candidate} of {pointer} is being trained on it. Wait for its verdict."
-            yield from (_Use(digest, why) for digest in proposal.all_data)
+            yield from (_Use(digest, why) for digest in _trained_on(view, proposal))
 
 
 def _records_among(store: Store, digests: Collection[str]) -> set[str]:

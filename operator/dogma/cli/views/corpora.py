@@ -103,6 +103,8 @@ def show_erasure(erasure: "Erasure", models: "Sequence[TrainedModel]", dry_run: 
     if erasure.kept_files:
         kept = f"{erasure.kept_files:,} files stay, since they are also in {_some(erasure.kept_by) or 'a ledger'}."
         console().print(text(kept, "bold yellow"), soft_wrap=True)
+    if others := [each for each in erasure.other_versions if each not in erasure.kept_by]:
+        console().print(text(f"Other versions may hold the same rows: {_some(others)}."), soft_wrap=True)
     console().print("These models were trained on it:" if models else "No model was trained on it.")
     if models:
         rows = (
