@@ -97,6 +97,15 @@ CASES = {
         [condition("RequestRefused", ON)],
         [condition("RequestRefused", BRIEFLY)],
     ),
+    "DogmaDeliveryBehind": (
+        31,
+        POINTER,
+        [condition("Delivered", OFF) + condition("Ready", ON)],
+        [
+            condition("Delivered", ON) + condition("Ready", ON),
+            condition("Delivered", OFF) + condition("Ready", OFF),
+        ],
+    ),
     "DogmaApprovalWaiting": (
         241,
         POINTER,

@@ -47,6 +47,15 @@ groups:
         annotations:
           summary: A rollback, release or approval has not acted.
           description: "See why with: kubectl -n {{ $labels.namespace }} describe livepointer {{ $labels.pointer }}"
+      - alert: DogmaDeliveryBehind
+        expr: |
+          max by (namespace, pointer) (max_over_time(dogma_pointer_condition{job="dogma", condition="Delivered"}[5m])) == 0
+          and max by (namespace, pointer) (max_over_time(dogma_pointer_condition{job="dogma", condition="Ready"}[5m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A target does not have the live model.
+          description: "See which with: kubectl dogma -n {{ $labels.namespace }} status {{ $labels.pointer }}"
       - alert: DogmaApprovalWaiting
         expr: |
           max by (namespace, pointer) (max_over_time(dogma_candidates_held{job="dogma"}[5m])) > 0
