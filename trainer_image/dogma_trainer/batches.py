@@ -14,6 +14,8 @@ from dogma_model.base import BOUNDARY
 from dogma_protocol.builtin import Architecture
 from dogma_trainer.mixture import Portion
 
+_MOST_REDRAWS = 1000  # Of windows that are passed over for their repeats. A part may hold nothing else.
+
 
 def read_sequences(parts: Sequence[Portion], length: int, seed: int, first_number: int) -> Bytes:
     """One sequence from each of `parts`, as `length` bytes after an opening boundary."""
@@ -26,7 +28,7 @@ def read_sequences(parts: Sequence[Portion], length: int, seed: int, first_numbe
 def _fill(sequence: Bytes, part: Portion, chance: random.Random) -> None:
     """Packs windows of records, a boundary after each, so that no window runs from one record into another."""
     symbols, ends = part.shard.symbols, part.shard.ends
-    length, filled = len(sequence) - 1, 1
+    length, filled, tries = len(sequence) - 1, 1, _MOST_REDRAWS
     while filled <= length:
         position = chance.randrange(part.start, part.stop)
         record = int(ends.searchsorted(position, side="right"))
@@ -34,6 +36,9 @@ def _fill(sequence: Bytes, part: Portion, chance: random.Random) -> None:
         # A record that fits is read from its start, as a prompt would be.
         start = max(first, min(position - chance.randrange(length), last + 1 - length))
         size = min(last - start, length + 1 - filled)
+        if (weight := part.shard.weight_of(start, start + size)) < 1 and chance.random() > weight and tries:
+            tries -= 1
+            continue
         sequence[filled : filled + size] = symbols[start : start + size]
         filled += size + 1
 

@@ -6,7 +6,7 @@ sampling act only within each of the two, so nothing that they do can change the
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -106,5 +106,5 @@ def _parts_of(shard: Shard) -> list[Portion]:
     size = len(shard.symbols)
     starts = [size * index // _PARTS_PER_SOURCE for index in range(_PARTS_PER_SOURCE + 1)]
     # A plain view, since every slice of a memmap costs a Python call.
-    plain = Shard(shard.name, shard.kind, shard.provenance, np.asarray(shard.symbols), np.asarray(shard.ends))
+    plain = replace(shard, symbols=np.asarray(shard.symbols), ends=np.asarray(shard.ends))
     return [Portion(plain, starts[i], max(starts[i + 1], starts[i] + 1)) for i in range(_PARTS_PER_SOURCE)]
