@@ -19,7 +19,6 @@ from dogma_protocol.messages import BlockScores
 BLOCK_BYTES = 512
 REPORTED_BLOCKS = 512  # For each split.
 NAMED_SOURCES = 64  # The largest of each split. The rest are reported as one.
-_BLOCKS_PER_BATCH = 32
 _BATCHES_PER_GROUP = 32  # Sorted by length, so that short records are not padded to a whole block.
 _LARGEST_RECORD_SHARE = 1 / 8  # Of its source. A source needs several blocks for its noise to show.
 _BYTES_COUNTED_AT_ONCE = 1 << 20
@@ -55,7 +54,7 @@ def score(backend: Backend, shard: Shard, context: int = BLOCK_BYTES) -> Iterato
 
     A longer stretch is still reported in blocks, or a small split would have too few to show its noise.
     """
-    remaining, per_batch = blocks_of(shard, context), max(_BLOCKS_PER_BATCH * BLOCK_BYTES // context, 1)
+    remaining, per_batch = blocks_of(shard, context), max(backend.scored_positions // context, 1)
     while stretches := list(itertools.islice(remaining, per_batch * _BATCHES_PER_GROUP)):
         lengths, starts = np.array(list(map(len, stretches))), np.arange(0, context, BLOCK_BYTES)
         sizes = (lengths[:, None] - starts).clip(0, BLOCK_BYTES)

@@ -1,14 +1,17 @@
 """How a model is run over batches. Any family runs through torch; a faster way overrides this one."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from dogma_model import families, flat, passes
 from dogma_model.base import SequenceModel, State
 from dogma_model.hardware import thread_count, trains_in_bf16
 
@@ -16,7 +19,33 @@ Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 
 # Positions times width, in one call of `resume`: what stays in a core's cache, and what fills a GPU.
-_VALUES_PER_THREAD, _VALUES_PER_GPU = 1 << 18, 1 << 24
+_VALUES_PER_THREAD, _VALUES_PER_GPU = 1 << 18, 1 << 25
+_SCORED_ON_A_CPU = 16_384
+_MOST_BYTES_KEPT = 4096  # By any family, for a position, channel and layer.
+
+
+class Network(nn.Module):
+    """A way to compute a model, in the precision that autocast gives. This one is its definition."""
+
+    def __init__(self, model: SequenceModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(
+        self, tokens_bt: Tensor, keep_lbc: Tensor | None, state: State | None
+    ) -> tuple[Tensor, State]:
+        """The logits and, if it went on from a state, the state after them."""
+        if state is None:
+            return self.model(tokens_bt, keep_lbc), []
+        hidden_btc, state = self.hidden(tokens_bt, keep_lbc, state)
+        return self.model.logits(hidden_btc), state
+
+    def hidden(self, tokens_bt: Tensor, keep_lbc: Tensor | None, state: State) -> tuple[Tensor, State]:
+        return self.model.resume(tokens_bt, state, keep_lbc)
+
+    def compile_mixers(self, wanted: bool) -> bool:
+        """Whether training will now run them through `torch.compile`."""
+        return False
 
 
 class Backend:
@@ -24,28 +53,35 @@ class Backend:
 
     def __init__(self, model: SequenceModel) -> None:
         self.model = model
-        has_bf16 = model.device.type == "cuda" and trains_in_bf16(model.device)
-        self.precision = torch.bfloat16 if has_bf16 else torch.float32  # Of matrix products in training.
-        values = _VALUES_PER_GPU if model.device.type == "cuda" else _VALUES_PER_THREAD * thread_count()
+        self.share = model  # The weights that this process updates.
+        on_gpu = model.device.type == "cuda"
+        self.precision = training_precision(model.device)
+        values = _VALUES_PER_GPU if on_gpu else _VALUES_PER_THREAD * thread_count()
         self.positions = max(values // model.architecture.width, 1024)  # That suit one call of `resume`.
+        self.scored_positions = self.positions if on_gpu else _SCORED_ON_A_CPU  # And one of `losses`.
+        # What one pass of training may keep for its backward pass, if there is a limit.
+        self.activation_bytes = passes.activation_budget(model.device, model.parameter_count())
+        self._plain = Network(model)
 
+    @torch.no_grad()
     def losses(self, batch_bt: Bytes) -> Floats:
-        """The loss at each position, in nats. Always float32, since J moves in the third decimal."""
-        with torch.no_grad():
-            return self._losses(self._upload(batch_bt), None, torch.float32).cpu().numpy()
+        """The loss at each position, in nats. Never through bf16, since J moves in the third decimal."""
+        return self._losses(None, torch.float32, self._upload(batch_bt))[0].cpu().numpy()
 
     @torch.no_grad()
     def resume(self, batch_bt: Bytes, state: State) -> tuple[Floats, State]:
         """`losses` for the next stretch of each sequence, and the state before the batch's last byte."""
-        tokens_bt = self._upload(batch_bt).long()
-        hidden_btc, state = self.model.resume(tokens_bt[:, :-1], state)
-        return _cross_entropy(self.model.logits(hidden_btc), tokens_bt[:, 1:]).cpu().numpy(), state
+        losses_bt, state = self._losses(None, torch.float32, self._upload(batch_bt), state)
+        return losses_bt.cpu().numpy(), state
 
     @torch.no_grad()
     def hidden(self, tokens_bt: Bytes, state: State) -> tuple[Floats, State]:
         """The last layer's output at each byte of the next stretch, and the state after it."""
-        hidden_btc, state = self.model.resume(self._upload(tokens_bt).long(), state)
+        hidden_btc, state = self.network(torch.float32).hidden(self._upload(tokens_bt).long(), None, state)
         return hidden_btc.cpu().numpy(), state
+
+    def network(self, precision: torch.dtype) -> Network:
+        return self._plain
 
     def differentiate(self, batch_bt: Bytes, keep_lbc: Floats, gradient: Tensor) -> Tensor:
         """Fills `gradient`, flat, for the sum of all losses. Returns each sequence's mean loss."""
@@ -70,21 +106,67 @@ class Backend:
                 results[index] = result
         return results
 
+    def whole_norm(self, norm: Tensor) -> Tensor:
+        """From the norm of this process's share of a tensor."""
+        return norm
+
     def _differentiate(self, batch_bt: Tensor, keep_lbc: Tensor, gradient: Tensor) -> Tensor:
-        losses_bt = self._losses(batch_bt, keep_lbc, self.precision)
-        parts = torch.autograd.grad(losses_bt.sum(), list(self.model.parameters()))
-        torch.cat([part.flatten() for part in parts], out=gradient)
-        return losses_bt.detach().mean(1)
+        for name, part in flat.split(gradient.zero_(), self.model).items():
+            self.model.get_parameter(name).grad = part
+        try:
+            return self._backward(batch_bt, keep_lbc)
+        finally:
+            self.model.zero_grad()  # Only lets go of the views.
 
-    def _losses(self, batch_bt: Tensor, keep_lbc: Tensor | None, precision: torch.dtype) -> Tensor:
-        tokens_bt = batch_bt.long()
-        return _cross_entropy(self._logits(tokens_bt[:, :-1], keep_lbc, precision), tokens_bt[:, 1:])
+    def _backward(self, batch_bt: Tensor, keep_lbc: Tensor) -> Tensor:
+        """Adds to the parameters' `grad`, in as many passes as memory asks for."""
+        sequences, length, means = len(batch_bt), batch_bt.shape[1] - 1, []
+        most = self._positions_in_a_pass(sequences * length)
+        for rows in passes.even_parts(sequences, most // length):
+            run = partial(self._losses, keep_lbc[:, rows], self.precision)
+            if length > most and not self.model.state_grows:
+                first = [torch.zeros(part.shape, device=batch_bt.device) for part in self._empty_state]
+                losses_bt = passes.backward_by_stretches(run, batch_bt[rows], first, most)
+            else:
+                losses_bt = run(batch_bt[rows])[0]
+                torch.autograd.backward(losses_bt.sum())
+            means.append(losses_bt.detach().mean(1))
+        return torch.cat(means)
 
-    def _logits(self, tokens_bt: Tensor, keep_lbc: Tensor | None, precision: torch.dtype) -> Tensor:
-        if precision == torch.float32:
-            return self.model.forward(tokens_bt, keep_lbc)
-        with torch.autocast(tokens_bt.device.type, precision, cache_enabled=False):  # As CUDA graphs need.
-            return self.model.forward(tokens_bt, keep_lbc)
+    def _positions_in_a_pass(self, wanted: int) -> int:
+        shape, budget = self.model.architecture, self.activation_bytes
+        if budget is None or wanted * shape.width * shape.layers * _MOST_BYTES_KEPT <= budget:
+            return wanted
+        return max(budget // self._bytes_per_position, 1)
+
+    @cached_property
+    def _empty_state(self) -> State:
+        """For its shapes, which a sharded model cannot tell."""
+        return families.unallocated(self.model.architecture).initial_state(1)
+
+    @cached_property
+    def _bytes_per_position(self) -> int:
+        """Measured on one layer. The head is then counted for every layer, which errs toward safety."""
+        shape, device = self.model.architecture, self.model.device
+        layer = families.unallocated(shape.replace(layers=1)).to_empty(device=device)
+        flat.flatten(layer).zero_()
+        network = type(self.network(self.precision))(layer)
+
+        def forward(length: int) -> Tensor:
+            tokens_bt = torch.zeros(1, length, dtype=torch.int64, device=device)
+            with _autocast(device, self.precision):
+                logits_btv, _ = network(tokens_bt, torch.ones(1, 1, shape.width, device=device), None)
+            return _cross_entropy(logits_btv, tokens_bt)
+
+        return shape.layers * passes.bytes_per_position(forward)
+
+    def _losses(
+        self, keep_lbc: Tensor | None, precision: torch.dtype, batch_bt: Tensor, state: State | None = None
+    ) -> tuple[Tensor, State]:
+        tokens_bt, network = batch_bt.long(), self.network(precision)
+        with _autocast(tokens_bt.device, precision):
+            logits_btv, after = network(tokens_bt[:, :-1], keep_lbc, state)
+        return _cross_entropy(logits_btv, tokens_bt[:, 1:]), after
 
     def _upload(self, array: Bytes | Floats) -> Tensor:
         """A copy from pinned memory is queued, so the host does not wait for it."""
@@ -92,6 +174,17 @@ class Backend:
         if device.type == "cuda":
             tensor = tensor.contiguous().pin_memory()
         return tensor.to(device, non_blocking=True)
+
+
+def training_precision(device: torch.device) -> torch.dtype:
+    """Of torch's matrix products."""
+    return torch.bfloat16 if device.type == "cuda" and trains_in_bf16(device) else torch.float32
+
+
+def _autocast(device: torch.device, precision: torch.dtype) -> AbstractContextManager[Any]:
+    if precision == torch.float32:
+        return nullcontext()
+    return torch.autocast(device.type, precision, cache_enabled=False)  # As CUDA graphs need.
 
 
 def _cross_entropy(logits_btv: Tensor, targets_bt: Tensor) -> Tensor:

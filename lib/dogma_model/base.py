@@ -20,6 +20,8 @@ State = list[Tensor]  # The first axis of each runs over sequences.
 class SequenceModel(nn.Module, ABC):
     """Predicts each next byte. The constructor only allocates: weights are initialized or loaded."""
 
+    state_grows = False  # A hint for speed. The audit measures it.
+
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
@@ -38,14 +40,15 @@ class SequenceModel(nn.Module, ABC):
         return self.logits(self.hidden(tokens_bt, keep_lbc))
 
     @abstractmethod
-    def initial_state(self, sequences: int) -> State: ...
+    def initial_state(self, sequences: int) -> State:
+        """All zeros."""
 
     @abstractmethod
     def step(self, tokens_b: Tensor, state: State) -> tuple[Tensor, State]:
         """The logits after one more byte, and the state that goes with them."""
 
     @abstractmethod
-    def resume(self, tokens_bt: Tensor, state: State) -> tuple[Tensor, State]:
+    def resume(self, tokens_bt: Tensor, state: State, keep_lbc: Tensor | None = None) -> tuple[Tensor, State]:
         """`hidden` for the next stretch of each sequence, and the state after it."""
 
     @property

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from dogma_model.base import SequenceModel
-from dogma_model.families import FAMILIES
+from dogma_model.families import unallocated
 from dogma_protocol.builtin import Architecture
 from dogma_protocol.errors import CorruptError, DogmaError
 from dogma_protocol.records import Stored
@@ -53,8 +52,7 @@ def load(folder: Path) -> SequenceModel:
 
 
 def assemble(architecture: Architecture, weights: Mapping[str, Tensor], source: Path) -> SequenceModel:
-    with torch.device("meta"):  # Allocates nothing, whatever size the config claims.
-        model = FAMILIES[architecture.family](architecture)
+    model = unallocated(architecture)
     try:
         model.load_state_dict({name: tensor.float() for name, tensor in weights.items()}, assign=True)
     except RuntimeError as error:

@@ -7,14 +7,22 @@ from dogma_model.gated_recurrence import GatedRecurrence
 from dogma_model.long_convolution import LongConvolution
 from dogma_model.state_space import SelectiveStateSpace
 from dogma_model.transformer import Transformer
+from dogma_model.turning_recurrence import TurningRecurrence
 from dogma_protocol.builtin import Architecture, Family
 
 FAMILIES: dict[Family, type[SequenceModel]] = {
+    "turning-recurrence": TurningRecurrence,
     "gated-recurrence": GatedRecurrence,
     "long-convolution": LongConvolution,
     "selective-state-space": SelectiveStateSpace,
     "transformer": Transformer,
 }
+
+
+def unallocated(architecture: Architecture) -> SequenceModel:
+    """Shapes alone, whatever the size."""
+    with torch.device("meta"):
+        return FAMILIES[architecture.family](architecture)
 
 
 def initialized(architecture: Architecture, seed: int) -> SequenceModel:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dogma_model.base import BOUNDARY, SequenceModel
 from dogma_model.checkpoint import load
+from dogma_model.fastest import fastest_steps
 from dogma_protocol import bases
 from dogma_protocol.errors import BadInputError, DogmaError
 
@@ -69,6 +70,7 @@ class Batch:
     def __init__(self, model: SequenceModel) -> None:
         self.model, self.samples = model, list[Sample]()
         self._device, self._state = model.device, model.initial_state(0)
+        self._step = fastest_steps(model)
 
     @torch.inference_mode()
     def admit(self, samples: Sequence[Sample]) -> bool:
@@ -92,7 +94,7 @@ class Batch:
         if not rows:
             return False
         tokens_b = torch.tensor([sample.token for sample in self.samples], device=self._device)
-        logits_bv, self._state = self.model.step(tokens_b, self._state)
+        logits_bv, self._state = self._step(tokens_b, self._state)
         if not np.isfinite(scores_bv := logits_bv.cpu().numpy()).all():
             raise DogmaError("The model's predictions are not finite, so nothing can be sampled from it.")
         for sample, scores_v in zip(self.samples, scores_bv, strict=True):

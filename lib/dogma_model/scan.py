@@ -1,21 +1,20 @@
 """The recurrence h[t] = decay[t] * h[t-1] + drive[t], from h = 0, in torch.
 
-The fused CPU version is in `cpu.kernels`. A kernel for another device plugs in at `scan`.
+The fused versions are in `cpu.kernels` and `cuda.scans`.
 """
 
 from typing import Any, cast
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 
 def scan(decay_btc: Tensor, drive_btc: Tensor) -> Tensor:
     return (parallel_scan if decay_btc.is_cuda else reference_scan)(decay_btc, drive_btc)
 
 
-def reference_scan(decay_btc: Tensor, drive_btc: Tensor) -> Tensor:
-    hidden_bc = torch.zeros_like(drive_btc[:, 0])
+def reference_scan(decay_btc: Tensor, drive_btc: Tensor, start_bc: Tensor | None = None) -> Tensor:
+    hidden_bc = torch.zeros_like(drive_btc[:, 0]) if start_bc is None else start_bc
     states = []
     for decay_bc, drive_bc in zip(decay_btc.unbind(1), drive_btc.unbind(1), strict=True):
         hidden_bc = decay_bc * hidden_bc + drive_bc
@@ -29,9 +28,9 @@ def parallel_scan(decay_btc: Tensor, drive_btc: Tensor) -> Tensor:
 
 
 def scan_from(start_bc: Tensor, decay_btc: Tensor, drive_btc: Tensor) -> Tensor:
-    """From h = `start_bc`, for reading alone. The values may be complex, and have more axes."""
+    """From h = `start_bc`. The values may be complex, and have more axes."""
     first_btc = torch.addcmul(drive_btc[:, :1], decay_btc[:, :1], start_bc[:, None])
-    return _scan_by_pairs(decay_btc, torch.cat([first_btc, drive_btc[:, 1:]], 1))
+    return parallel_scan(decay_btc, torch.cat([first_btc, drive_btc[:, 1:]], 1))
 
 
 def _scan_by_pairs(decay_btc: Tensor, drive_btc: Tensor) -> Tensor:
@@ -61,6 +60,7 @@ class _ParallelScan(torch.autograd.Function):
     def backward(ctx: Any, d_hidden_btc: Tensor) -> tuple[Tensor, Tensor]:
         """The gradient obeys the same recurrence, backwards in time."""
         decay_btc, hidden_btc = ctx.saved_tensors
-        next_decay_btc = pad(decay_btc[:, 1:], (0, 0, 0, 1))
+        next_decay_btc = decay_btc.roll(-1, 1).conj()  # The last is never used.
         d_drive_btc = _scan_by_pairs(next_decay_btc.flip(1), d_hidden_btc.flip(1)).flip(1)
-        return d_drive_btc * pad(hidden_btc[:, :-1], (0, 0, 1, 0)), d_drive_btc
+        before_btc = torch.cat([torch.zeros_like(hidden_btc[:, :1]), hidden_btc[:, :-1]], 1)
+        return d_drive_btc * before_btc.conj(), d_drive_btc

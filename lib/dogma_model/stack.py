@@ -1,8 +1,9 @@
 """What families share, so that a comparison between them is one between their sequence mixers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import ClassVar
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import ClassVar, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,8 @@ from dogma_protocol.builtin import Architecture
 TAPS = 4
 EXPANSION = 3
 NORM_EPSILON = 1e-6
+
+Result = TypeVar("Result")
 
 
 def normalize(stream: Tensor) -> Tensor:
@@ -30,6 +33,10 @@ def _convolve_padded(padded_btc: Tensor, taps: Tensor) -> Tensor:
     for tap in range(1, TAPS):
         local_btc = torch.addcmul(local_btc, padded_btc[:, tap : tap + length], taps[tap])
     return local_btc
+
+
+def dropped(mixed_btc: Tensor, keep_bc: Tensor | None) -> Tensor:
+    return mixed_btc if keep_bc is None else mixed_btc * keep_bc[:, None]
 
 
 def squared_relu(inner: Tensor) -> Tensor:
@@ -102,17 +109,23 @@ class Layer(nn.Module):
 
     def forward(self, stream_btc: Tensor, keep_bc: Tensor | None) -> Tensor:
         mixed_btc = self.mixer(convolve(normalize(stream_btc), self.taps))
-        return self._update(stream_btc, mixed_btc if keep_bc is None else mixed_btc * keep_bc[:, None])
+        return self._update(stream_btc, dropped(mixed_btc, keep_bc))
+
+    def through(self, way: Callable[..., Result], *given: object) -> Result:
+        """`way(self, *given)`. A sharded layer's weights are whole only within one of its own methods."""
+        return way(self, *given)
 
     def step(self, stream_bc: Tensor, recent_btc: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         recent_btc = torch.cat([recent_btc[:, 1:], normalize(stream_bc)[:, None]], 1)
         mixed_bc, memory = self.mixer.step((recent_btc * self.taps).sum(1), memory)
         return self._update(stream_bc, mixed_bc), recent_btc, memory
 
-    def resume(self, stream_btc: Tensor, recent_btc: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def resume(
+        self, stream_btc: Tensor, recent_btc: Tensor, memory: Tensor, keep_bc: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
         padded_btc = torch.cat([recent_btc[:, 1:], normalize(stream_btc)], 1)
         mixed_btc, memory = self.mixer.resume(_convolve_padded(padded_btc, self.taps), memory)
-        return self._update(stream_btc, mixed_btc), padded_btc[:, -TAPS:], memory
+        return self._update(stream_btc, dropped(mixed_btc, keep_bc)), padded_btc[:, -TAPS:], memory
 
     def _update(self, stream: Tensor, mixed: Tensor) -> Tensor:
         stream = stream + linear(mixed, self.mix_out)
@@ -160,11 +173,15 @@ class Stack(SequenceModel):
         hidden_bc, state = self._go_on([layer.step for layer in self.stack], tokens_b, state)
         return self.logits(hidden_bc), state
 
-    def resume(self, tokens_bt: Tensor, state: State) -> tuple[Tensor, State]:
-        return self._go_on([layer.resume for layer in self.stack], tokens_bt, state)
+    def resume(self, tokens_bt: Tensor, state: State, keep_lbc: Tensor | None = None) -> tuple[Tensor, State]:
+        layers = [
+            partial(layer.resume, keep_bc=None if keep_lbc is None else keep_lbc[depth])
+            for depth, layer in enumerate(self.stack)
+        ]
+        return self._go_on(layers, tokens_bt, state)
 
     def _go_on(
-        self, layers: list[Callable[..., tuple[Tensor, ...]]], tokens: Tensor, state: State
+        self, layers: Sequence[Callable[..., tuple[Tensor, ...]]], tokens: Tensor, state: State
     ) -> tuple[Tensor, State]:
         stream = embedding(tokens, self.embedding)
         following: State = []

@@ -76,4 +76,4 @@ def _joined(heads_bhtd: Tensor) -> Tensor:
 
 
 class Transformer(Stack):
-    mixer_kind = Attention
+    mixer_kind, state_grows = Attention, True

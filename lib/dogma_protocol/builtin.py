@@ -1,17 +1,20 @@
 """What the built-in trainer accepts. It is here so that a spec can be checked without torch."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from dogma_protocol.records import Record
 
-Family = Literal["gated-recurrence", "long-convolution", "selective-state-space", "transformer"]
+Family = Literal[
+    "turning-recurrence", "gated-recurrence", "long-convolution", "selective-state-space", "transformer"
+]
 
 
 class Architecture(Record):
     family: Family = Field(
-        "gated-recurrence", description="The kind of model. A transformer is a baseline: it has attention."
+        "gated-recurrence",
+        description="The kind of model. For a new lineage, choose turning-recurrence. A transformer has attention.",
     )
     width: int = Field(96, ge=8, le=16384, description="Channels in each layer.")
     layers: int = Field(2, ge=1, le=256, description="How many layers are stacked.")
@@ -21,6 +24,14 @@ class Architecture(Record):
         exclude_if=lambda value: not value,
         description="Trains on both strands of DNA, and embeds both.",
     )
+
+    @model_validator(mode="after")
+    def _has_whole_pairs(self) -> Self:
+        if self.family == "turning-recurrence" and self.width % 2:
+            raise ValueError(
+                f"turning-recurrence pairs its channels. Give an even width, such as {self.width + 1}"
+            )
+        return self
 
     def can_start_from(self, other: "Architecture") -> bool:
         """Whether `other`'s weights fit. Layers that it lacks start afresh; surplus ones are dropped."""

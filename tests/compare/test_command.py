@@ -19,7 +19,13 @@ from tests.model.support import random_model
 
 FLOPS = 6e8
 SMALL = ["--width", "16", "--layers", "1", "--batch-size", "2", "--sequence-length", "64", "--flops", FLOPS]
-FAMILIES = ["gated-recurrence", "long-convolution", "selective-state-space", "transformer"]
+FAMILIES = [
+    "turning-recurrence",
+    "gated-recurrence",
+    "long-convolution",
+    "selective-state-space",
+    "transformer",
+]
 
 
 def bases(length, seed, gc=0.7):
@@ -66,8 +72,8 @@ def rows(store):
 
 def test_every_family_gets_the_same_flops_and_so_its_own_number_of_bytes(rows):
     assert list(rows) == [*FAMILIES, "Markov", "GC content", "k-mers"]
-    assert [rows[name]["flops"] for name in FAMILIES] == pytest.approx([FLOPS] * 4, rel=0.01)
-    assert len({rows[name]["trainedBytes"] for name in FAMILIES}) == 4
+    assert [rows[name]["flops"] for name in FAMILIES] == pytest.approx([FLOPS] * 5, rel=0.01)
+    assert len({rows[name]["trainedBytes"] for name in FAMILIES}) == 5
     assert rows["transformer"]["role"] == "baseline"
 
 
@@ -79,7 +85,7 @@ def test_likelihoods_come_near_the_entropy_that_the_data_has(rows):
 
 
 def test_differences_are_paired_and_so_sharper_than_either_figure(rows):
-    first, markov = (rows[name]["bitsPerByte"]["dna"] for name in ("gated-recurrence", "Markov"))
+    first, markov = (rows[name]["bitsPerByte"]["dna"] for name in (FAMILIES[0], "Markov"))
     difference = rows["Markov"]["difference"]["dna"]
     assert difference["value"] == pytest.approx(markov["value"] - first["value"])
     assert difference["high"] - difference["low"] < (first["high"] - first["low"]) / 2
@@ -130,7 +136,7 @@ def test_a_checkpoint_alone_trains_nothing_and_is_what_the_baselines_are_paired_
         (["--hf-python", "python"], "does not match --hf"),
         (["--hf", "x", "--hf-python", "/nowhere/python"], "cannot be run: No such file"),
         (["--hf", "x", "--hf-python", "true"], "x failed under true: it gave no answer"),
-        (["--family", "hyena"], "--family is 'hyena'. Input should be 'gated-recurrence', 'long-conv"),
+        (["--family", "hyena"], "--family is 'hyena'. Input should be 'turning-recurrence', 'gated-rec"),
         (["--width", "2"], "--width is 2"),
         (["--learning-rate", "nan"], "--learning-rate is nan"),
         (["--flops", "inf"], "--flops is inf"),

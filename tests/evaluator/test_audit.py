@@ -72,7 +72,7 @@ def test_the_built_in_model_is_cleared(challenge):
     assert result.metrics["testPerplexity"] > 1
 
 
-@pytest.mark.parametrize("family", ["long-convolution", "selective-state-space"])
+@pytest.mark.parametrize("family", ["turning-recurrence", "long-convolution", "selective-state-space"])
 def test_the_other_attention_free_families_are_cleared(challenge, family):
     result = challenge(random_model(SMALL.replace(family=family)))
     assert (result.architecture.attention, result.architecture.findings) == (False, [])

@@ -7,11 +7,12 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from dogma_model import checkpoint, families
+from dogma_model.turning_recurrence import turned
 from dogma_protocol.builtin import Architecture
 from tests.model.support import random_model
 
-MIXED = ["long-convolution", "selective-state-space", "transformer"]
-ATTENTION_FREE = MIXED[:2]
+MIXED = ["turning-recurrence", "long-convolution", "selective-state-space", "transformer"]
+ATTENTION_FREE = MIXED[:3]
 
 
 def model_of(family, width=12, layers=2):
@@ -33,6 +34,7 @@ def stepwise(runner, inputs):
 @pytest.mark.parametrize("family", MIXED)
 @pytest.mark.parametrize(("length", "width"), [(1, 8), (2, 9), (3, 8), (17, 70), (63, 9), (64, 8), (65, 8)])
 def test_values_and_gradients_match_the_reference(family, length, width):
+    width += width % 2 * (family == "turning-recurrence")
     mixer = model_of(family, width, 1).double().layers[0].mixer
     generator = torch.Generator().manual_seed(length)
     local, direction = torch.randn(2, 3, length, width, generator=generator, dtype=torch.float64)
@@ -51,7 +53,10 @@ def test_values_and_gradients_match_the_reference(family, length, width):
 @torch.no_grad()
 def test_decoding_keeps_its_size_and_does_not_drift_with_the_longest_memory(family):
     mixer = model_of(family, 8, 1).layers[0].mixer
-    (mixer.log_decay if family == "long-convolution" else mixer.log_rate).sub_(8)
+    if family == "turning-recurrence":
+        mixer.gate_bias.add_(4)
+    else:
+        (mixer.log_decay if family == "long-convolution" else mixer.log_rate).sub_(8)
     local = torch.randn(1, 4097, 8, generator=torch.Generator().manual_seed(0))
     stepped, state = stepwise(mixer, local)
     assert state.shape == mixer.initial_state(1).shape
@@ -86,6 +91,21 @@ def test_it_trains_under_the_autocast_that_a_gpu_uses(family):
     exact = model(sequences)
     assert (coarse - exact).norm() < 0.05 * exact.norm()
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+@torch.no_grad()
+def test_a_pulse_in_a_turning_state_comes_back_at_each_pairs_own_period():
+    """Checkpoints hold no angles, so these may never change."""
+    state = torch.tensor([[1.0] * 6 + [0.0] * 6])
+    periods = [next(n for n in range(1, 13) if turned(state, n)[0, pair] > 0.999) for pair in range(6)]
+    assert periods == [1, 12, 3] * 2
+    assert turned(state)[0, 6 + 2] == pytest.approx(math.sqrt(3) / 2)
+
+
+def test_an_odd_width_cannot_be_paired_and_an_unnamed_family_is_the_first_releases():
+    with pytest.raises(ValueError, match="an even width, such as 66"):
+        Architecture(family="turning-recurrence", width=65)
+    assert Architecture(width=65).family == "gated-recurrence"
 
 
 def test_a_checkpoint_without_the_newer_options_keeps_its_bytes(tmp_path):

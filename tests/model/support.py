@@ -15,6 +15,7 @@ from dogma_model import families
 from dogma_protocol.builtin import Architecture
 
 SMALL = Architecture(width=16, layers=2)
+RECURRENCES = ["turning-recurrence", "gated-recurrence"]  # The families with kernels of their own.
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
 

@@ -11,9 +11,17 @@ from dogma_model.cpu.backend import FusedBackend
 from dogma_model.fastest import fastest_backend
 from dogma_model.scan import parallel_scan, reference_scan
 from dogma_protocol.builtin import Architecture
-from tests.model.support import SMALL, assert_close, batch_for, differentiate, needs_cuda, random_model
+from tests.model.support import (
+    RECURRENCES,
+    SMALL,
+    assert_close,
+    batch_for,
+    differentiate,
+    needs_cuda,
+    random_model,
+)
 
-WIDE = Architecture(width=128, layers=1)  # Trains in bf16 where the CPU can.
+WIDE = Architecture(family="turning-recurrence", width=128, layers=1)  # Trains in bf16 where the CPU can.
 DEVICES = ["cpu", pytest.param("cuda", marks=[pytest.mark.gpu, needs_cuda])]
 
 
@@ -62,12 +70,14 @@ def test_the_cpu_scan_has_the_states_and_gradients_of_the_reference(length, widt
     assert_close(d_bias, bias.grad)
 
 
-@settings(max_examples=20)
+@pytest.mark.parametrize("family", RECURRENCES)
+@settings(max_examples=15)
 @given(
     width=st.integers(8, 40), layers=st.integers(1, 3), sequences=st.integers(1, 9), length=st.integers(1, 90)
 )
-def test_the_fused_pass_has_the_losses_and_gradients_of_autograd(width, layers, sequences, length):
-    model = random_model(Architecture(width=width, layers=layers))
+def test_the_fused_pass_has_the_losses_and_gradients_of_autograd(family, width, layers, sequences, length):
+    width += width % 2 * (family == "turning-recurrence")
+    model = random_model(Architecture(family=family, width=width, layers=layers))
     batch, keep = batch_for(model, sequences, length)
     plain, fused = Backend(model), FusedBackend(model, threads=2)
     assert_close(torch.from_numpy(fused.losses(batch)), torch.from_numpy(plain.losses(batch)))
@@ -110,8 +120,9 @@ def test_neither_the_thread_count_nor_earlier_batches_change_a_bit_of_the_gradie
 
 @pytest.mark.parametrize("poison", [float("nan"), float("inf")])
 @pytest.mark.parametrize("name", ["head", "layers.0.taps", "layers.1.feed_out", "layers.1.mixer.mix_in"])
-def test_the_fused_pass_does_not_hide_a_weight_that_is_not_finite(name, poison):
-    model = random_model()
+@pytest.mark.parametrize("family", RECURRENCES)
+def test_the_fused_pass_does_not_hide_a_weight_that_is_not_finite(family, name, poison):
+    model = random_model(SMALL.replace(family=family))
     model.get_parameter(name).data[-1, 0] = poison
     assert not np.isfinite(FusedBackend(model, 1).losses(batch_for(model, 2, 20)[0])).all()
 

@@ -23,7 +23,16 @@ CORPUS = {
 
 class Job:
     def __init__(
-        self, folder, *, steps=24, seed=1, weights=(9, 4, 7), architecture=SMALL, parent=None, **scalars
+        self,
+        folder,
+        *,
+        steps=24,
+        seed=1,
+        weights=(9, 4, 7),
+        architecture=SMALL,
+        parent=None,
+        sequences=5,
+        **scalars,
     ):
         self.inputs, self.outputs = folder / "in", folder / "out"
         write_split(self.inputs / "data", CORPUS)
@@ -34,7 +43,7 @@ class Job:
             seed=seed,
             architecture=architecture.to_json(),
             hyperparameters=scalars,
-            budget={"bytes": steps * STEP_BYTES, "batchSize": 5, "sequenceLength": 32},
+            budget={"bytes": steps * sequences * 32, "batchSize": sequences, "sequenceLength": 32},
             sources=[
                 Source(name=name, provenance=provenance, weight=weight)
                 for (name, (_, provenance, _)), weight in zip(CORPUS.items(), weights, strict=True)

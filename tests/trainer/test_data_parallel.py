@@ -9,7 +9,7 @@ import pytest
 from dogma_protocol.errors import BadInputError
 from dogma_trainer.run import Run
 from dogma_trainer.team import Team
-from tests.model.support import finish, result_in, start_workload
+from tests.model.support import SMALL, finish, result_in, start_workload
 from tests.trainer.jobs import ON_CPU
 
 
@@ -41,7 +41,9 @@ def test_two_nodes_match_one_and_start_from_the_leaders_state(job):
     assert [code for code, _ in ends] == [0, 0], ends
     assert last_loss(leader) == pytest.approx(last_loss(alone), rel=1e-3)
     assert (leader.weights() - alone.weights()).norm() < 0.01 * (alone.weights() - parent.weights()).norm()
-    assert result_in(leader.outputs) == result_in(alone.outputs)
+    together, single = result_in(leader.outputs), result_in(alone.outputs)
+    assert together.pop("curve") == [pytest.approx(point, rel=1e-3) for point in single.pop("curve")]
+    assert together == single
     assert not list(follower.outputs.iterdir())
 
 
@@ -67,3 +69,23 @@ def test_a_batch_too_small_to_share_is_refused(job):
     small = job()
     with pytest.raises(BadInputError, match="Raise it to 6"):
         Run(small.request, small.inputs / "data", Team(0, 6, ON_CPU.device))
+
+
+@pytest.mark.slow
+def test_a_sharded_job_matches_one_process_and_writes_the_same_kind_of_files(job, monkeypatch):
+    """Three processes share rows unevenly, and the four taps leave one of them none."""
+    settings = {"architecture": SMALL.replace(family="turning-recurrence"), "steps": 12, "sequences": 6}
+    parent = job(**settings).train()
+    alone, sharded = job(parent=parent, **settings).train(), job(parent=parent, **settings)
+    monkeypatch.setenv("DOGMA_SHARD", "1")
+    monkeypatch.setenv("DOGMA_SNAPSHOT_SECONDS", "0")
+    code, log = finish(*start_nodes(sharded, processes=3))
+    assert code == 0, log
+    assert "sharded over 3" in log
+    # Its snapshot, after eight steps, serves a job that is not sharded.
+    resumed = job(**settings).resume_from(*sharded.snapshots()).train()
+    moved = (alone.weights() - parent.weights()).norm()
+    for other in (sharded, resumed):
+        assert (other.weights() - alone.weights()).norm() < 0.01 * moved
+        for name, expected in alone.state().items():
+            assert (other.state()[name] - expected).double().norm() <= 0.02 * expected.double().norm(), name

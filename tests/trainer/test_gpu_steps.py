@@ -11,13 +11,15 @@ from torch.utils._pytree import tree_leaves
 
 from dogma_model.backend import Backend
 from dogma_model.cuda import backend as cuda
+from dogma_model.cuda.decoding import ReplayedSteps
 from dogma_model.cuda.replay import Replay
 from dogma_model.families import FAMILIES
+from dogma_model.sampling import Batch, Prompt, Sample, generate
 from dogma_protocol.builtin import Architecture
 from dogma_trainer import state
 from dogma_trainer.run import Run
 from dogma_trainer.team import Team
-from tests.model.support import SMALL, needs_cuda
+from tests.model.support import SMALL, needs_cuda, random_model
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
 
@@ -67,10 +69,7 @@ def played_cuda(capture=lambda graph, **_: graph):
         "CUDAGraph": lambda: graphs.append(PlayedGraph()) or graphs[-1],
         "graph": capture,
     }
-    with (
-        mock.patch.multiple(torch.cuda, **stand_ins),
-        mock.patch.object(cuda, "_checked_kernels", lambda *_: None),
-    ):
+    with mock.patch.multiple(torch.cuda, **stand_ins):
         yield graphs
 
 
@@ -103,6 +102,38 @@ def test_replayed_steps_train_exactly_as_eager_ones(job, family):
         replayed = trained(run_on(cuda.CudaBackend, job, architecture))
     assert [graph.replays for graph in graphs] == [7, 7]  # The gradient's, and the optimizer's.
     assert torch.equal(replayed, trained(run_on(Backend, job, architecture)))
+
+
+@pytest.mark.parametrize("family", ["turning-recurrence", "long-convolution"])
+def test_replayed_decoding_writes_the_same_bytes_as_samples_come_and_go(family):
+    model = random_model(SMALL.replace(family=family))
+
+    def written():
+        samples = [Sample(Prompt(b"AC", count, count, count), 1) for count in (20, 9, 12, 6, 7)]
+        batch = Batch(model)
+        for newcomers in (samples[:2], samples[2:]):
+            batch.admit(newcomers)
+            for _ in range(6):
+                batch.step()
+        while batch.step():
+            pass
+        return [sample.output for sample in samples]
+
+    with played_cuda() as graphs, mock.patch("dogma_model.sampling.fastest_steps", ReplayedSteps):
+        replayed = written()
+    assert replayed == written()
+    assert [graph.replays for graph in graphs] == [3, 13]  # One for each size that it grew to.
+
+
+def test_replayed_recomputation_trains_exactly_as_eager(job):
+    def limited(kind):
+        run = run_on(kind, job, Architecture(family="turning-recurrence", width=8, layers=1))
+        run._backend.activation_bytes = 16 * run._backend._bytes_per_position
+        return trained(run)
+
+    with played_cuda():
+        replayed = limited(cuda.CudaBackend)
+    assert torch.equal(replayed, limited(Backend))
 
 
 def test_a_failed_capture_is_announced_and_loses_no_step(job, capsys):
@@ -138,7 +169,10 @@ def test_a_snapshot_that_cannot_be_written_fails_the_job(job, monkeypatch):
 @pytest.mark.gpu
 @needs_cuda
 @every_family
-def test_a_gpu_replays_steps_without_waiting_and_learns_as_a_cpu_does(job, family, capsys, tmp_path):
+def test_a_gpu_replays_steps_without_waiting_and_learns_as_a_cpu_does(
+    job, family, capsys, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(cuda, "KERNELS_FROM_PARAMETERS", 0)
     architecture = Architecture(family=family, width=32, layers=2)
     run, on_cpu = run_on(cuda.CudaBackend, job, architecture, "cuda"), run_on(Backend, job, architecture)
     assert run.advance() == pytest.approx(on_cpu.advance(), rel=0.03)
@@ -155,6 +189,16 @@ def test_a_gpu_replays_steps_without_waiting_and_learns_as_a_cpu_does(job, famil
     snapshots.wait()
     state.restore(run.state(), architecture.identity(), *(tmp_path / "resume").iterdir())
     assert all(torch.equal(tensor.cpu(), saved[name]) for name, tensor in run.state().items())
+
+
+@pytest.mark.gpu
+@needs_cuda
+@every_family
+def test_a_gpu_generates_what_a_cpu_does(family, capsys):
+    model, prompts = random_model(SMALL.replace(family=family)), [Prompt(b"AC", n, n, n) for n in (30, 9, 12)]
+    expected = generate(model, prompts, 1)
+    assert generate(model.cuda(), prompts, 1) == expected
+    assert "WARNING" not in capsys.readouterr().err
 
 
 @pytest.mark.gpu

@@ -37,6 +37,8 @@ def test_it_reports_what_it_used_and_drew(job):
     assert sum(result["drawn"].values()) == 20 * STEP_BYTES
     assert result["drawn"]["words"] == 7 * STEP_BYTES  # Exactly 7/20.
     assert result["flops"] == done.model().training_flops_per_byte(32) * 20 * STEP_BYTES
+    assert [point["done"] / STEP_BYTES for point in result["curve"]] == [8, 16, 20]
+    assert result["curve"][0]["loss"] > result["curve"][-1]["loss"]
     assert result["codeRevision"].startswith("sha256:")
     progress = json.loads((done.outputs / "progress.json").read_text())
     assert progress["done"] == progress["total"] == 20 * STEP_BYTES

@@ -54,10 +54,11 @@ class Optimizer:
         self.learning_rate = learning_rate
         self._backend, self._vectors, self._pace = backend, vectors, pace
         gradient = vectors.gradient
-        model = backend.model
+        model = backend.share
+        self._shapes = {name: parameter.shape for name, parameter in backend.model.named_parameters()}
         self._weights = {name: parameter.detach() for name, parameter in model.named_parameters()}
         # Largest first, so that threads finish together.
-        self._matrices = sorted(model.hidden_matrices(), key=lambda name: -self._weights[name].numel())
+        self._matrices = sorted(model.hidden_matrices(), key=lambda name: -self._shapes[name].numel())
         self._momentum = torch.zeros_like(gradient)
         self._gradients, self._momenta = flat.split(gradient, model), flat.split(self._momentum, model)
         self._squares = {n: torch.zeros_like(w) for n, w in self._weights.items() if n not in self._matrices}
@@ -87,7 +88,8 @@ class Optimizer:
         age = self._updates.float()
         peak = min(self.learning_rate, torch.finfo(self._rate.dtype).max)
         torch.mul(self._pace.rate(age), peak, out=self._rate)
-        gradient *= (_LARGEST_GRADIENT_NORM / torch.linalg.vector_norm(gradient)).clamp(max=1)
+        norm = self._backend.whole_norm(torch.linalg.vector_norm(gradient))
+        gradient *= (_LARGEST_GRADIENT_NORM / norm).clamp(max=1)
         self._backend.share_out(self._step_matrices, self._matrices)
         for factor, names in self._others.items():
             self._step_others(names, self._rate * factor)
@@ -98,11 +100,11 @@ class Optimizer:
         torch._foreach_lerp_(momenta, ahead, 1 - _MOMENTUM)
         torch._foreach_lerp_(ahead, momenta, _MOMENTUM)
         for matrix, norm in zip(ahead, torch._foreach_norm(ahead), strict=True):
-            matrix /= norm + _EPSILON
+            matrix /= self._backend.whole_norm(norm) + _EPSILON
         directions = self._backend.transform(level_singular_values, ahead)
         torch._foreach_mul_(weights, 1 - self._rate * _WEIGHT_DECAY)
-        for matrix, direction in zip(weights, directions, strict=True):
-            outputs, inputs = matrix.shape
+        for name, matrix, direction in zip(names, weights, directions, strict=True):
+            outputs, inputs = self._shapes[name]
             matrix.addcmul_(direction, self._rate, value=-_MATRIX_RATE * (outputs / inputs) ** 0.5)
 
     def _step_others(self, names: Sequence[str], rate: Tensor) -> None:

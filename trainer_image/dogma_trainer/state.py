@@ -27,13 +27,13 @@ def save(tensors: Mapping[str, Tensor], fits: str, folder: Path) -> None:
     (folder / _LABEL).write_bytes(Label(fits=fits).to_bytes())
 
 
-def restore(tensors: Mapping[str, Tensor], fits: str, folder: Path, optional: str = "") -> set[str]:
-    """Overwrites `tensors` in place, and returns their names. The folder may lack the one named `optional`."""
+def restore(tensors: Mapping[str, Tensor], fits: str, folder: Path, *optional: str) -> set[str]:
+    """Overwrites `tensors` in place, and returns their names. The folder may lack those named `optional`."""
     if not (folder / _LABEL).is_file():
         raise CorruptError(f"{folder} was not written by the built-in trainer: it has no {_LABEL}.")
     label = Label.from_bytes((folder / _LABEL).read_bytes(), str(folder / _LABEL))
     saved = checkpoint.read_tensors(folder / _TENSORS)
-    wanted = {name: tensor for name, tensor in tensors.items() if name in saved or name != optional}
+    wanted = {name: tensor for name, tensor in tensors.items() if name in saved or name not in optional}
     if label.fits != fits or _shapes(saved) != _shapes(wanted):
         raise CorruptError(
             f"{folder} was saved for another model or request, so training cannot go on from it."

@@ -10,7 +10,7 @@ from dogma_protocol.errors import BadInputError, DogmaError
 from dogma_protocol.messages import TrainRequest, TrainResult
 from dogma_protocol.workload import Folders, code_revision
 from dogma_trainer import state
-from dogma_trainer.run import Run
+from dogma_trainer.run import Run, needs_sharding
 from dogma_trainer.team import Team
 
 _PROGRESS_SECONDS = 0.2
@@ -36,18 +36,20 @@ def train(folders: Folders, team: Team) -> None:
     signals: list[int] = []
     previous = signal.signal(signal.SIGTERM, lambda number, frame: signals.append(number))
     try:
-        run = Run(request, folders.inputs / "data", team)
+        run = _kind_of_run(request, team)(request, folders.inputs / "data", team)
         if team.leads:
             _find_start(run, request, folders)
-        team.copy_from_leader(run.state().values())
-        reporter = Reporter(run, folders)
+        run.spread()
+        reporter = Reporter(run, folders, team)
         while run.step < run.steps:
             loss = run.advance()
-            # Stopping is put to all ranks. A snapshot needs no agreement, since the leader has all state.
             stopping = team.anyone(bool(signals)) and run.step < run.steps
+            saving = team.anyone(stopping or (team.leads and interval.is_due())) and run.step < run.steps
+            if saving or run.step == run.steps:
+                run.collect()
             if team.leads:
                 reporter.report(loss)
-                if run.step < run.steps and (stopping or interval.is_due()):
+                if saving:
                     snapshots.take(run.state(), run.step)
                     interval.restart()
             if stopping:
@@ -64,11 +66,11 @@ def train(folders: Folders, team: Team) -> None:
 
 
 class Reporter:
-    def __init__(self, run: Run, folders: Folders) -> None:
+    def __init__(self, run: Run, folders: Folders, team: Team) -> None:
         self._run, self._folders = run, folders
         self._progress, self._log = Timer(_PROGRESS_SECONDS), Timer(_LOG_SECONDS)
         print(
-            f"Training {run.model.parameter_count():,} parameters on {run.model.device}, "
+            f"Training {run.model.parameter_count():,} parameters on {team.device}, "
             f"from step {run.step} of {run.steps}.",
             flush=True,
         )
@@ -81,6 +83,16 @@ class Reporter:
         if last or self._log.is_due():
             print(f"Step {run.step} of {run.steps}: loss {loss:.4f}.", flush=True)
             self._log.restart()
+
+
+def _kind_of_run(request: TrainRequest, team: Team) -> type[Run]:
+    if not needs_sharding(request, team):
+        return Run
+    from dogma_trainer.sharding import ShardedRun  # FSDP takes seconds to import.
+
+    if team.leads:
+        print(f"The model is sharded over {team.size} processes.", flush=True)
+    return ShardedRun
 
 
 def _snapshot_seconds() -> float:
@@ -112,5 +124,6 @@ def _write_outputs(run: Run, folders: Folders) -> None:
             drawn=dict(drawn),
             code_revision=code_revision("dogma_trainer", "dogma_model"),
             flops=run.model.training_flops_per_byte(run.budget.sequence_length) * sum(drawn.values()),
+            curve=run.curve(),
         )
     )

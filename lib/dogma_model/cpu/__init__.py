@@ -1,1 +1,1 @@
-"""The gated recurrence on a CPU: BLAS for the matrix products, and Numba for everything between them."""
+"""The recurrences on a CPU: BLAS for the matrix products, and Numba for everything between them."""

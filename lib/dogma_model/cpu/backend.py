@@ -18,9 +18,8 @@ from torch import Tensor
 
 from dogma_model import flat, hardware
 from dogma_model.backend import Backend, Bytes, Floats
-from dogma_model.base import State
+from dogma_model.base import SequenceModel, State
 from dogma_model.cpu.lane import Lane, Relay
-from dogma_model.gated_recurrence import GatedRecurrence
 
 # Enough positions for matrix products to run near their best; few enough that small batches still divide.
 _SMALLEST_PIECE, _LARGEST_PIECE, _PIECES = 512, 1024, 8
@@ -31,7 +30,7 @@ _SUMMED_AT_ONCE = 1 << 17  # Values of the gradient: they stay in a core's cache
 
 
 class FusedBackend(Backend):
-    def __init__(self, model: GatedRecurrence, threads: int) -> None:
+    def __init__(self, model: SequenceModel, threads: int) -> None:
         super().__init__(model)
         threadpool_limits(1, "blas")
         torch.set_num_threads(1)

@@ -173,6 +173,71 @@ def scan_backward(
                 d_bias[c] += gate[c]
 
 
+@_kernel("3 1 1 2 2 3 3")
+def turning_scan(
+    projected: Floats, bias: Floats, gain: Floats, turn: Floats, keep: Floats, hidden: Floats, mixed: Floats
+) -> None:
+    """As `scan`. `turn` holds each pair's cosine, and then its sine."""
+    sequences, length, width = mixed.shape
+    pairs, cos, sin = width // 2, turn[0], turn[1]
+    for b in range(sequences):
+        scale = keep[b] * gain
+        for t in range(length):
+            row, before, after, out = projected[b, t], hidden[b, t], hidden[b, t + 1], mixed[b, t]
+            gate, value, release = row[:pairs], row[pairs : pairs + width], row[pairs + width :]
+            value_y, before_y, after_y = value[pairs:], before[pairs:], after[pairs:]
+            for c in range(pairs):
+                decay, x, y, u, v = _sigmoid(gate[c] + bias[c]), before[c], before_y[c], value[c], value_y[c]
+                after[c] = u + decay * (cos[c] * x - sin[c] * y - u)
+                after_y[c] = v + decay * (sin[c] * x + cos[c] * y - v)
+            for c in range(width):
+                out[c] = after[c] * release[c] * _sigmoid(release[c]) * scale[c]
+
+
+@_kernel("3 3 1 1 2 2 3 1 1")
+def turning_scan_backward(
+    d_mixed: Floats,
+    projected: Floats,
+    bias: Floats,
+    gain: Floats,
+    turn: Floats,
+    keep: Floats,
+    hidden: Floats,
+    d_bias: Floats,
+    d_gain: Floats,
+) -> None:
+    """Replaces `projected` with its gradient, and spoils `d_mixed`."""
+    sequences, length, width = d_mixed.shape
+    pairs, cos, sin = width // 2, turn[0], turn[1]
+    d_bias.fill(0)
+    d_gain.fill(0)
+    for b in range(sequences):
+        d_hidden, kept = np.zeros(width, np.float32), keep[b]
+        d_y = d_hidden[pairs:]
+        for t in range(length - 1, -1, -1):
+            row, after, d_out = projected[b, t], hidden[b, t + 1], d_mixed[b, t]
+            gate, value, release = row[:pairs], row[pairs : pairs + width], row[pairs + width :]
+            value_y, after_y = value[pairs:], after[pairs:]
+            for c in range(width):
+                given, opened = release[c], _sigmoid(release[c])
+                d_opened = d_out[c] * kept[c] * opened
+                d_out[c] = d_opened * given
+                release[c] = d_opened * gain[c] * after[c] * (_ONE + given * (_ONE - opened))
+            for c in range(width):
+                d_gain[c] += d_out[c] * after[c]
+                d_hidden[c] += d_out[c] * gain[c]
+            for c in range(pairs):
+                fresh = _ONE - _sigmoid(gate[c] + bias[c])
+                d_u, d_v = d_hidden[c] * fresh, d_y[c] * fresh
+                gate[c] = d_u * (after[c] - value[c]) + d_v * (after_y[c] - value_y[c])
+                value[c], value_y[c] = d_u, d_v
+            for c in range(pairs):
+                x, y = d_hidden[c] - value[c], d_y[c] - value_y[c]  # What the decay lets through.
+                d_hidden[c], d_y[c] = cos[c] * x + sin[c] * y, cos[c] * y - sin[c] * x
+            for c in range(pairs):
+                d_bias[c] += gate[c]
+
+
 @_kernel("1 1")
 def squared_relu(inner: Floats, active: Floats) -> None:
     for n in range(len(inner)):

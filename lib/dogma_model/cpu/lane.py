@@ -1,17 +1,19 @@
 """One thread's pass over a few sequences, small enough to stay in its core's cache."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from dogma_model.backend import Bytes, Floats
 from dogma_model.cpu import kernels
 from dogma_model.cpu.products import Bf16Products, Products
 from dogma_model.stack import EXPANSION, NORM_EPSILON, TAPS
+from dogma_model.turning_recurrence import rotation
 from dogma_protocol.builtin import Architecture
 
 Weights = Mapping[str, Floats]
@@ -33,14 +35,34 @@ class Relay(NamedTuple):
         local[:, :TAPS] = whole[:, TAPS:]
 
 
+class Scan(NamedTuple):
+    """All that the recurrences differ in."""
+
+    forward: Callable[..., None]
+    backward: Callable[..., None]
+    vectors: Sequence[str]  # The mixer's parameters that the kernels take.
+    constants: Sequence[Floats]
+
+    def of(self, table: Weights, layer: str) -> list[Floats]:
+        return [table[f"{layer}mixer.{name}"] for name in self.vectors]
+
+
+def _scan_for(architecture: Architecture) -> Scan:
+    if architecture.family == "gated-recurrence":
+        return Scan(kernels.scan, kernels.scan_backward, ["gate_bias"], [])
+    turn = np.stack(rotation(architecture.width // 2, 1, torch.device("cpu"), torch.float32))
+    return Scan(kernels.turning_scan, kernels.turning_scan_backward, ["gate_bias", "gain"], [turn])
+
+
 class Lane:
-    """Mirrors `GatedRecurrence`, with its gradient written out. Buffers are reused between calls."""
+    """Mirrors either recurrence, with its gradient written out. Buffers are reused between calls."""
 
     def __init__(self, architecture: Architecture, weights: Weights, rounded: Mapping[str, Tensor]) -> None:
         """If there are `rounded` weights, training multiplies by those. Scoring never does."""
         self._width, self._layers = architecture.width, architecture.layers
         self._weights, self._exact = weights, Products(weights)
         self._training = Bf16Products(rounded) if rounded else self._exact
+        self._scan = _scan_for(architecture)
         self._memory: dict[str, Floats] = {}
         self._views: dict[str, Floats] = {}
         self._sequences = self._length = 0
@@ -81,9 +103,10 @@ class Lane:
             mixed = self._buffer(saved + "mixed", width)
             hidden = by_sequence(self._buffer(saved + "hidden", width, extra_positions=1))
             hidden[:, 0] = relay.before[2 * depth + 1].result() if relay else 0
-            kernels.scan(
+            self._scan.forward(
                 by_sequence(projected),
-                weights[layer + "mixer.gate_bias"],
+                *self._scan.of(weights, layer),
+                *self._scan.constants,
                 keep_lbc[depth],
                 hidden,
                 by_sequence(mixed),
@@ -119,13 +142,14 @@ class Lane:
             d_active = through(layer + "feed_out", d_stream, active, active)
             kernels.squared_relu_backward(d_active.ravel(), inner.ravel())
             through_norm(layer + "feed", through(layer + "feed_in", inner, saved[layer + "feed"], d_narrow))
-            kernels.scan_backward(
+            self._scan.backward(
                 by_sequence(through(layer + "mix_out", d_stream, saved[layer + "mixed"], d_narrow)),
                 by_sequence(projected),
-                weights[layer + "mixer.gate_bias"],
+                *self._scan.of(weights, layer),
+                *self._scan.constants,
                 keep_lbc[depth],
                 by_sequence(saved[layer + "hidden"]),
-                gradients[layer + "mixer.gate_bias"],
+                *self._scan.of(gradients, layer),
             )
             local = saved[layer + "local"]
             kernels.convolve_backward(

@@ -7,14 +7,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dogma_model import gated_recurrence
+from dogma_model import gated_recurrence, turning_recurrence
 from dogma_model import stack as plain
 from dogma_model.cuda import fused
 from dogma_model.scan import reference_scan
+from dogma_protocol.builtin import Architecture
 
-# Of the largest value in each result. bf16 keeps eight bits.
-TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 2e-2}
-_SEQUENCES, _LENGTH = 2, 67  # Several tiles, and part of one more.
+# Of the largest value in each result. bf16 keeps eight bits, and float16 eleven.
+TOLERANCES = {torch.float32: 1e-4, torch.bfloat16: 2e-2, torch.float16: 3e-3}
+_SEQUENCES, _LENGTH = 2, 67  # One span of several tiles, and part of another.
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,14 @@ class KernelCase:
     fast: Callable[..., Any]
     reference: Callable[..., Any]
     inputs: Sequence[Tensor]
+    precision: torch.dtype
 
 
 def cases(
-    device: torch.device, precision: torch.dtype, width: int, length: int = _LENGTH
+    device: torch.device, precision: torch.dtype, architecture: Architecture, length: int = _LENGTH
 ) -> list[KernelCase]:
-    generator = torch.Generator().manual_seed(0)
+    """For the kernels that the architecture runs on."""
+    generator, width = torch.Generator().manual_seed(0), architecture.width
 
     def given(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
         return torch.randn(shape, generator=generator).to(device, dtype).requires_grad_()
@@ -36,45 +39,60 @@ def cases(
     def activations(channels: int) -> Tensor:
         return given(_SEQUENCES, length, channels, dtype=precision)
 
-    # From channels that forget at once to ones that remember the whole sequence.
-    bias = torch.linspace(-8, 8, width).to(device).requires_grad_()
-    scanned = activations(3 * width), bias, given(_SEQUENCES, width).detach()
+    def scan(gates: int, gains: int) -> KernelCase:
+        # From channels that forget at once to ones that remember the whole sequence.
+        vectors = torch.cat([torch.linspace(-8, 8, gates).to(device), given(gains).detach()]).requires_grad_()
+        keep, state = given(2, _SEQUENCES, width).detach()
+        inputs = activations(gates + 2 * width), vectors, keep.clone(), state.clone().requires_grad_()
+        return KernelCase("scan", fused.gated_scan, _gated_scan, inputs, precision)
+
     added = given(_SEQUENCES, length, width), activations(width)
-    return [
-        KernelCase("scan", fused.gated_scan, _gated_scan, scanned),
-        KernelCase("normalization", fused.add_and_normalize, _add_and_normalize, added),
-        KernelCase(
-            "convolution", fused.convolve, plain.convolve, (activations(width), given(plain.TAPS, width))
-        ),
-        KernelCase(
-            "activation", fused.squared_relu, plain.squared_relu, (activations(plain.EXPANSION * width),)
-        ),
+    tapped, inner = (activations(width), given(plain.TAPS, width)), activations(plain.EXPANSION * width)
+    found = [
+        KernelCase("normalization", fused.add_and_normalize, _add_and_normalize, added, precision),
+        KernelCase("convolution", fused.convolve, plain.convolve, tapped, precision),
+        KernelCase("activation", fused.squared_relu, plain.squared_relu, (inner,), precision),
     ]
+    if architecture.family == "gated-recurrence":
+        found.append(scan(width, 0))
+    if architecture.family == "turning-recurrence":
+        found.append(scan(width // 2, width))
+    return found
 
 
-def faults(device: torch.device, precision: torch.dtype, width: int, length: int = _LENGTH) -> Iterator[str]:
-    for case in cases(device, precision, width, length):
-        exact = [tensor.detach().float().requires_grad_(tensor.requires_grad) for tensor in case.inputs]
-        pairs = zip(results(case.fast, case.inputs), results(case.reference, exact), strict=True)
+def faults(checked: Sequence[KernelCase], gradients: bool = True) -> Iterator[str]:
+    for case in checked:
+        exact = [x.detach().float().requires_grad_(x.requires_grad) for x in case.inputs]
+        ways = (case.fast, case.inputs), (case.reference, exact)
+        pairs = zip(*(results(*way, gradients) for way in ways), strict=True)
         errors = [(ours - theirs).abs().max() / theirs.abs().max() for ours, theirs in pairs]
-        if not (error := float(torch.stack(errors).max())) <= TOLERANCES[precision]:
-            yield f"the {case.name} in {precision} differs from its reference by {error:.2g}"
+        if not (error := float(torch.stack(errors).max())) <= TOLERANCES[case.precision]:
+            yield f"the {case.name} in {case.precision} differs from its reference by {error:.2g}"
 
 
 @torch.enable_grad()
-def results(operation: Callable[..., Any], inputs: Sequence[Tensor]) -> list[Tensor]:
-    """The outputs, and the gradients of a fixed random weighting of them."""
-    outputs = operation(*inputs)
-    outputs = (outputs,) if isinstance(outputs, Tensor) else outputs
-    generator = torch.Generator().manual_seed(1)
-    weights = [torch.randn(output.shape, generator=generator).bfloat16().to(output) for output in outputs]
-    gradients = torch.autograd.grad(outputs, [tensor for tensor in inputs if tensor.requires_grad], weights)
-    return [tensor.detach() for tensor in (*outputs, *gradients)]
+def results(operation: Callable[..., Any], inputs: Sequence[Tensor], gradients: bool) -> list[Tensor]:
+    """The outputs and, if asked for, the gradients of a fixed random weighting of them."""
+    outputs = operation(*(x if gradients else x.detach() for x in inputs))
+    outputs = [outputs] if isinstance(outputs, Tensor) else list(outputs)
+    if gradients:
+        generator = torch.Generator().manual_seed(1)
+        weights = [torch.randn(each.shape, generator=generator).bfloat16().to(each) for each in outputs]
+        outputs += torch.autograd.grad(outputs, [x for x in inputs if x.requires_grad], weights)
+    return [tensor.detach() for tensor in outputs]
 
 
-def _gated_scan(projected_btc: Tensor, bias: Tensor, keep_bc: Tensor) -> Tensor:
-    decay_btc, drive_btc, release_btc = gated_recurrence.gates(projected_btc, bias)
-    return reference_scan(decay_btc, drive_btc) * release_btc * keep_bc[:, None]
+def _gated_scan(
+    projected_btc: Tensor, vectors: Tensor, keep_bc: Tensor, state_bc: Tensor
+) -> tuple[Tensor, Tensor]:
+    if not fused.is_turning(vectors, keep_bc):
+        decay_btc, drive_btc, release_btc = gated_recurrence.gates(projected_btc, vectors)
+        hidden_btc = reference_scan(decay_btc, drive_btc, state_bc)
+        mixed_btc, last_bc = hidden_btc * release_btc, hidden_btc[:, -1]
+    else:
+        bias, gain = vectors.tensor_split([len(vectors) // 3])
+        mixed_btc, last_bc = turning_recurrence.reference(projected_btc, bias, gain, state_bc)
+    return plain.dropped(mixed_btc, keep_bc), last_bc
 
 
 def _add_and_normalize(stream: Tensor, update: Tensor) -> tuple[Tensor, Tensor]:

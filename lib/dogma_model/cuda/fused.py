@@ -1,69 +1,94 @@
-"""The Triton kernels as differentiable operations, and the gated recurrence made of them."""
+"""The Triton kernels as differentiable operations."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding, linear
 
-from dogma_model.cuda import kernels
-from dogma_model.gated_recurrence import GatedRecurrence
+from dogma_model.cuda import kernels, scans, tiles
+from dogma_model.cuda.tiles import Tile
 from dogma_model.stack import TAPS
+from dogma_model.turning_recurrence import turned, turns
 
 
-def logits(
-    model: GatedRecurrence, tokens_bt: Tensor, keep_lbc: Tensor | None, precision: torch.dtype
-) -> Tensor:
-    """Mirrors `GatedRecurrence`. The stream and the recurrent state stay in float32."""
-    stream = embedding(tokens_bt, model.embedding)
-    update = torch.zeros_like(stream, dtype=precision)
-    if keep_lbc is None:
-        keep_lbc = stream.new_ones(model.architecture.layers, len(stream), model.architecture.width)
-    for layer, keep_bc in zip(model.stack, keep_lbc, strict=True):
-        mix_in, gate_bias = map(layer.mixer.get_parameter, ("mix_in", "gate_bias"))
-        stream, normal = add_and_normalize(stream, update)
-        projected = linear(convolve(normal, layer.taps), mix_in.to(precision))
-        update = linear(gated_scan(projected, gate_bias, keep_bc), layer.mix_out.to(precision))
-        stream, normal = add_and_normalize(stream, update)
-        active = squared_relu(linear(normal, layer.feed_in.to(precision)))
-        update = linear(active, layer.feed_out.to(precision))
-    return linear(add_and_normalize(stream, update)[1], model.head.to(precision))
-
-
-def _launch(kernel: Any, grid: tuple[int, ...], *arguments: Tensor | int) -> None:
+def _launch(
+    kernel: Any, tile: Tile, grid: tuple[int, ...], *arguments: Tensor | int, **choices: bool
+) -> None:
     """Outputs are contiguous already. Given tensors that hold no data, it only compiles."""
     ready = [a.contiguous() if isinstance(a, Tensor) else a for a in arguments]
+    options = {"ROWS": tile.rows, "CHANNELS": tile.channels, "num_warps": tile.warps} | choices
     if any(isinstance(a, Tensor) and a.is_meta for a in ready):
-        kernel.warmup(*ready, grid=grid)
+        kernel.warmup(*ready, grid=grid, **options)
     else:
-        kernel[grid](*ready)
-
-
-def _tiles(size: int, tile: Any) -> int:
-    return -(-size // int(tile.value))
+        kernel[grid](*ready, **options)
 
 
 def _like(tensor: Tensor) -> Tensor:
     return tensor.new_empty(tensor.shape)  # Unlike empty_like, contiguous whatever `tensor` is.
 
 
+def _sweep(kernel: Any, tile: Tile, first_bc: Tensor, length: int, *given: Tensor, **choices: bool) -> Tensor:
+    """Runs a scan over all spans at once, from `first_bc`. Returns where the last one ends."""
+    (sequences, width), pairs = first_bc.shape, -(-first_bc.shape[1] // 2)
+    spans, span = tiles.spans(sequences, length, width)
+    starts = first_bc[:, None].repeat(1, spans, 1)
+    ends, decays = _like(starts), _like(starts)
+    grid, sizes = tile.grid(sequences * spans * tile.rows, pairs), (length, span, spans, width, pairs)
+    launch = partial(_launch, kernel, tile, grid, *given, starts, ends, decays, *sizes)
+    if spans > 1:
+        launch(**choices | {"SUMMARY": True})
+        across = tiles.CARRY.grid(sequences * tiles.CARRY.rows, width)
+        _launch(scans.carry, tiles.CARRY, across, decays, ends, starts, spans, width)
+    launch(**choices, SUMMARY=False)
+    return ends[:, -1]
+
+
 class _GatedScan(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, projected: Tensor, bias: Tensor, keep: Tensor) -> Tensor:
-        sequences, length, width = shape = (*projected.shape[:2], len(bias))
-        hidden, mixed = bias.new_empty(shape), projected.new_empty(shape)
-        ctx.grid = (sequences, _tiles(width, kernels.SCAN_CHANNELS))
-        _launch(kernels.scan, ctx.grid, projected, bias, keep, hidden, mixed, length, width)
-        ctx.save_for_backward(projected, bias, keep, hidden)
-        return mixed
+    def forward(
+        ctx: Any, projected: Tensor, vectors: Tensor, keep: Tensor, first: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        (sequences, length, _), width = projected.shape, first.shape[1]
+        mixed, saves = projected.new_empty(sequences, length, width), ctx.needs_input_grad[0]
+        hidden, ctx.turning = _like(mixed) if saves else mixed, is_turning(vectors, keep)
+        given = projected, vectors, turns(-(-width // 2), keep.device), keep, hidden
+        last = _sweep(scans.scan, tiles.SCAN, first, length, *given, mixed, TURNS=ctx.turning, SAVES=saves)
+        ctx.save_for_backward(*given)
+        return mixed, last.clone()
 
     @staticmethod
-    def backward(ctx: Any, d_mixed: Tensor) -> tuple[Tensor, Tensor, None]:
-        projected, _, keep, _ = saved = ctx.saved_tensors
-        d_projected, d_bias_bc = _like(projected), _like(keep)
-        _launch(kernels.scan_backward, ctx.grid, d_mixed, *saved, d_projected, d_bias_bc, *d_mixed.shape[1:])
-        return d_projected, d_bias_bc.sum(0), None
+    def backward(ctx: Any, d_mixed: Tensor, d_last: Tensor) -> tuple[Tensor, Tensor, None, Tensor]:
+        projected, vectors, *_ = saved = ctx.saved_tensors
+        sequences, length, width = d_mixed.shape
+        d_projected, spans = _like(projected), tiles.spans(sequences, length, width)[0]
+        d_vectors_by_span = vectors.new_empty(sequences * spans, len(vectors))
+        given = d_mixed.contiguous(), *saved, d_projected, d_vectors_by_span
+        d_states = _sweep(scans.scan_backward, tiles.SCAN_BACKWARD, d_last, length, *given, TURNS=ctx.turning)
+        gates = projected.shape[2] - 2 * width
+        decay = torch.sigmoid(projected[:, 0, :gates] + vectors[:gates]).repeat(1, width // gates)
+        return d_projected, d_vectors_by_span.sum(0), None, decay * d_states
+
+
+_gated_scan: Callable[..., tuple[Tensor, Tensor]] = _GatedScan.apply
+
+
+def gated_scan(
+    projected_btc: Tensor, vectors: Tensor, keep_bc: Tensor, state_bc: Tensor | None
+) -> tuple[Tensor, Tensor | None]:
+    """Either recurrence, from its mixer's `vectors` end to end. Given a state, it returns the next one too."""
+    if state_bc is None:
+        return _gated_scan(projected_btc, vectors, keep_bc, torch.zeros_like(keep_bc))[0], None
+    if not is_turning(vectors, keep_bc):
+        return _gated_scan(projected_btc, vectors, keep_bc, state_bc)
+    mixed_btc, last_bc = _gated_scan(projected_btc, vectors, keep_bc, turned(state_bc))
+    return mixed_btc, turned(last_bc, projected_btc.shape[1] - 1)
+
+
+def is_turning(vectors: Tensor, keep_bc: Tensor) -> bool:
+    """Only that recurrence has more than a bias for each channel."""
+    return len(vectors) > keep_bc.shape[1]
 
 
 class _AddAndNormalize(torch.autograd.Function):
@@ -72,15 +97,17 @@ class _AddAndNormalize(torch.autograd.Function):
         sequences, length, width = stream.shape
         rows = sequences * length
         total, normal, scales = _like(stream), _like(update), stream.new_empty(rows)
-        ctx.grid, ctx.sizes = (_tiles(rows, kernels.NORM_ROWS),), (rows, width)
-        _launch(kernels.add_and_normalize, ctx.grid, stream, update, total, normal, scales, *ctx.sizes)
+        tile, given = tiles.norm(width), (stream, update, total, normal, scales, rows, width)
+        _launch(kernels.add_and_normalize, tile, tile.grid(rows), *given)
         ctx.save_for_backward(normal, scales)
         return total, normal
 
     @staticmethod
     def backward(ctx: Any, d_total: Tensor, d_normal: Tensor) -> tuple[Tensor, Tensor]:
         given, results = (d_total, d_normal, *ctx.saved_tensors), (_like(d_total), _like(d_normal))
-        _launch(kernels.add_and_normalize_backward, ctx.grid, *given, *results, *ctx.sizes)
+        rows, width = d_total.flatten(0, 1).shape
+        tile = tiles.norm_backward(width)
+        _launch(kernels.add_and_normalize_backward, tile, tile.grid(rows), *given, *results, rows, width)
         return results
 
 
@@ -89,17 +116,26 @@ class _Convolve(torch.autograd.Function):
     def forward(ctx: Any, normal: Tensor, taps: Tensor) -> Tensor:
         sequences, length, width = normal.shape
         local, ctx.sizes = _like(normal), (sequences * length, length, width)
-        ctx.grid = (_tiles(sequences * length, kernels.TAP_ROWS), _tiles(width, kernels.TAP_CHANNELS))
-        _launch(kernels.convolve, ctx.grid, normal, taps, local, *ctx.sizes)
+        _launch(
+            kernels.convolve,
+            tiles.TAPS,
+            tiles.TAPS.grid(sequences * length, width),
+            normal,
+            taps,
+            local,
+            *ctx.sizes,
+        )
         ctx.save_for_backward(normal, taps)
         return local
 
     @staticmethod
     def backward(ctx: Any, d_local: Tensor) -> tuple[Tensor, Tensor]:
         normal, taps = ctx.saved_tensors
-        d_normal, d_taps_by_tile = _like(normal), taps.new_empty(ctx.grid[0], TAPS, taps.shape[1])
+        tile = tiles.TAPS_BACKWARD
+        grid = tile.grid(*normal.flatten(0, 1).shape)
+        d_normal, d_taps_by_tile = _like(normal), taps.new_empty(grid[0], TAPS, taps.shape[1])
         _launch(
-            kernels.convolve_backward, ctx.grid, d_local, normal, taps, d_normal, d_taps_by_tile, *ctx.sizes
+            kernels.convolve_backward, tile, grid, d_local, normal, taps, d_normal, d_taps_by_tile, *ctx.sizes
         )
         return d_normal, d_taps_by_tile.sum(0)
 
@@ -107,19 +143,20 @@ class _Convolve(torch.autograd.Function):
 class _SquaredRelu(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inner: Tensor) -> Tensor:
-        active, ctx.grid = _like(inner), (_tiles(inner.numel(), kernels.ELEMENTS),)
-        _launch(kernels.squared_relu, ctx.grid, inner, active, inner.numel())
+        active, ctx.grid = _like(inner), tiles.ELEMENTS.grid(inner.numel())
+        _launch(kernels.squared_relu, tiles.ELEMENTS, ctx.grid, inner, active, inner.numel())
         ctx.save_for_backward(inner)
         return active
 
     @staticmethod
     def backward(ctx: Any, d_active: Tensor) -> Tensor:
         (inner,), d_inner = ctx.saved_tensors, _like(d_active)
-        _launch(kernels.squared_relu_backward, ctx.grid, d_active, inner, d_inner, inner.numel())
+        _launch(
+            kernels.squared_relu_backward, tiles.ELEMENTS, ctx.grid, d_active, inner, d_inner, inner.numel()
+        )
         return d_inner
 
 
-gated_scan: Callable[[Tensor, Tensor, Tensor], Tensor] = _GatedScan.apply
 add_and_normalize: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] = _AddAndNormalize.apply
 convolve: Callable[[Tensor, Tensor], Tensor] = _Convolve.apply
 squared_relu: Callable[[Tensor], Tensor] = _SquaredRelu.apply

@@ -1,16 +1,19 @@
 """`python -m dogma_model.cuda.warm` compiles the Triton kernels ahead of time. It needs no GPU."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import torch
 from triton.backends.compiler import GPUTarget
 from triton.runtime import driver
 
 from dogma_jit import cache
-from dogma_model.cuda import check
+from dogma_model.cuda import check, tiles
+from dogma_protocol.builtin import Architecture, Family
 
 CAPABILITIES = (80, 90)  # A100 and H100.
-_WIDTH = 16  # Triton compiles once for all multiples of 16.
+_WITH_SCANS: tuple[Family, ...] = "turning-recurrence", "gated-recurrence"
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,15 @@ class _AbsentGpu:
         return None
 
 
-def compile_kernels(width: int = _WIDTH, length: int = 8) -> None:
+def compile_kernels(widths: Sequence[int] = tiles.NORM_WIDTHS, length: int = 67) -> None:
+    """For training in bf16 and for scoring. Triton compiles a tile once for all widths that are multiples of 32."""
     cache.prepare_triton()
     for capability in CAPABILITIES:
         driver.set_active(_AbsentGpu(capability))
-        for precision in check.TOLERANCES:
-            for case in check.cases(torch.device("meta"), precision, width, length):
-                check.results(case.fast, case.inputs)
+        for precision, family, width in product(check.TOLERANCES, _WITH_SCANS, widths):
+            architecture = Architecture(family=family, width=width)
+            for case in check.cases(torch.device("meta"), precision, architecture, length):
+                check.results(case.fast, case.inputs, gradients=precision == torch.bfloat16)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,67 @@
+"""The gradient of a batch that is too large for one pass. It is the same gradient, in bounded memory.
+
+Sequences are taken a few at a time, and their gradients added. One that is too long by itself is read once for
+the state before each stretch. Each stretch is then computed again, last first, and hands its state's gradient back.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from dogma_model.base import State
+
+Stretch = Callable[[Tensor, State], tuple[Tensor, State]]  # Gives its losses, and the state after it.
+
+# The weights, their average, their gradient, its momentum, and rounded copies.
+STATE_BYTES_PER_PARAMETER = 20
+_MOST_ACTIVATION_BYTES = 12 << 30  # Far more than it takes to fill a GPU with work.
+_PROBED_LENGTH = 16
+
+
+def activation_budget(device: torch.device, parameters: int) -> int | None:
+    """Half of what the state leaves on a GPU. The rest is for the backward pass and the optimizer."""
+    if device.type != "cuda":
+        return None
+    total: int = torch.cuda.get_device_properties(device).total_memory
+    return min(max(total - STATE_BYTES_PER_PARAMETER * parameters, total // 8) // 2, _MOST_ACTIVATION_BYTES)
+
+
+def bytes_per_position(forward: Callable[[int], object]) -> int:
+    """What `forward(length)` keeps for its backward pass. It runs two lengths, so that the weights cancel."""
+
+    def kept(length: int) -> int:
+        storages: dict[int, torch.UntypedStorage] = {}
+
+        def note(tensor: Tensor) -> None:
+            storages[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage()
+
+        with torch.autograd.graph.saved_tensors_hooks(note, lambda _: torch.empty(0)):
+            forward(length)
+        return sum(storage.nbytes() for storage in storages.values())
+
+    return (kept(2 * _PROBED_LENGTH) - kept(_PROBED_LENGTH)) // _PROBED_LENGTH
+
+
+def even_parts(size: int, most: int) -> list[slice]:
+    """The fewest that are no longer than `most`, or than 1."""
+    count = -(-size // max(most, 1))
+    return [slice(size * n // count, size * (n + 1) // count) for n in range(count)]
+
+
+def backward_by_stretches(run: Stretch, batch_bt: Tensor, first: State, most: int) -> Tensor:
+    """Adds the gradient of all losses to the parameters' `grad`, and returns those losses."""
+    stretches = [batch_bt[:, part.start : part.stop + 1] for part in even_parts(batch_bt.shape[1] - 1, most)]
+    states, losses, d_after = [first], list[Tensor](), list[Tensor | None]()
+    with torch.no_grad():
+        for stretch_bt in stretches[:-1]:
+            # Copies, since a state may be a view of a whole stretch's activations.
+            states.append([part.clone() for part in run(stretch_bt, states[-1])[1]])
+    for stretch_bt in reversed(stretches):
+        before = [part.requires_grad_() for part in states.pop()]
+        losses_bt, after = run(stretch_bt, before)
+        torch.autograd.backward([losses_bt.sum(), *after[: len(d_after)]], [None, *d_after])
+        d_after = [part.grad for part in before]
+        losses.insert(0, losses_bt.detach())
+        del after
+    return torch.cat(losses, 1)
