@@ -3,6 +3,7 @@
 
 PARTS ?= models overlap search overhead history scale nights
 BENCH_models = benchmarks.models --data '$(DATA)'
+BENCH_families = benchmarks.families --data '$(DATA)'
 BENCH_overlap = benchmarks.overlap --data '$(DATA)'
 BENCH_search = benchmarks.search --data '$(DATA)'
 BENCH_overhead = benchmarks.orchestration.overhead
@@ -15,12 +16,13 @@ BENCH_nights = benchmarks.nights
 ## Runs every part in turn, even after one that misses a target.
 bench: .venv/.bench
 	$(foreach part,$(PARTS),$(if $(BENCH_$(part)),,$(error PARTS: there is no part "$(part)")))
-	$(if $(filter models overlap search use,$(PARTS)),$(if $(DATA),,$(error Name the data: make bench DATA=FOLDER)))
+	$(if $(filter models families overlap search use,$(PARTS)),$(if $(DATA),,$(error Name the data: make bench DATA=FOLDER)))
 	failed=0; export RAY_USAGE_STATS_ENABLED=0; \
 		$(foreach part,$(PARTS),$(BIN)/python -m $(BENCH_$(part)) $(ARGS) || failed=1;) exit $$failed
 
 gpu: $(DEV)
 	@$(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch finds no CUDA device.")'
+	-$(BIN)/pip install --quiet --constraint constraints.txt flash-linear-attention
 	$(BIN)/pytest -m gpu
 	$(BIN)/python -m benchmarks.models.gpu $(ARGS)
 

@@ -30,7 +30,9 @@ _BYTES = 100
 @torch.inference_mode()
 def generation() -> Result:
     """Seconds a byte, each with the better of one thread and all."""
-    architecture = Architecture(width=peers.width_for(peers.OURS, PARAMETERS, _LAYERS), layers=_LAYERS)
+    architecture = Architecture(
+        family=peers.FAMILY, width=peers.width_for(peers.OURS, PARAMETERS, _LAYERS), layers=_LAYERS
+    )
     model = families.initialized(architecture, 1)
     mamba = peers.mamba_2(peers.width_for(peers.MAMBA_2, PARAMETERS, _LAYERS), _LAYERS).eval()
     cache = mamba(torch.randint(256, (1, CONTEXTS[0])), use_cache=True).cache

@@ -1,18 +1,22 @@
 """Other people's byte models, each mapping tokens to logits, and the step that trains them."""
 
+import importlib
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, gelu, scaled_dot_product_attention
 
 from dogma_model.base import BYTE_VALUES
-from dogma_model.gated_recurrence import GatedRecurrence
-from dogma_protocol.builtin import Architecture
+from dogma_model.families import FAMILIES
+from dogma_protocol.builtin import Architecture, Family
 
 OURS, LSTM, MAMBA_2 = "DOGMA", "nn.LSTM", "transformers' Mamba-2"
+TRANSFORMER, HGRN = "compiled transformer", "HGRN"
+_HEAD = 64
+FAMILY: Family = "turning-recurrence"
 
 
 class Wrapped(nn.Module):
@@ -56,8 +60,50 @@ def mamba_2(width: int, layers: int) -> nn.Module:
     return Mamba2ForCausalLM(config)
 
 
+class Block(nn.Module):
+    """A GPT block with rotary positions and heads of 64 channels, as fused attention likes them."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norms = nn.ModuleList([nn.RMSNorm(width), nn.RMSNorm(width)])
+        self.attend, self.merge = nn.Linear(width, 3 * width, False), nn.Linear(width, width, False)
+        self.up, self.down = nn.Linear(width, 4 * width, False), nn.Linear(4 * width, width, False)
+
+    def forward(self, stream_btc: Tensor) -> Any:
+        sequences, length, _ = stream_btc.shape
+        parts = self.attend(self.norms[0](stream_btc)).view(sequences, length, 3, -1, _HEAD)
+        query, key, value = parts.permute(2, 0, 3, 1, 4)
+        speeds = 10_000 ** -torch.linspace(0, 1, _HEAD // 2, device=parts.device)
+        angles = torch.arange(length, device=parts.device)[:, None] * speeds
+
+        def turned(vectors: Tensor) -> Tensor:
+            (x, y), cos, sin = vectors.chunk(2, -1), angles.cos(), angles.sin()
+            return torch.cat([x * cos - y * sin, x * sin + y * cos], -1).to(vectors.dtype)
+
+        heads = scaled_dot_product_attention(turned(query), turned(key), value, is_causal=True)
+        stream_btc = stream_btc + self.merge(heads.transpose(1, 2).flatten(2))
+        return stream_btc + self.down(gelu(self.up(self.norms[1](stream_btc))))
+
+
+def compiled_transformer(width: int, layers: int) -> nn.Module:
+    blocks = [Block(width) for _ in range(layers)]
+    for block in blocks:
+        block.compile(dynamic=False)
+    return Wrapped(nn.Sequential(*blocks, nn.RMSNorm(width)), width, width, lambda outputs: outputs)
+
+
+def hgrn(width: int, layers: int) -> nn.Module:
+    fla = importlib.import_module("fla.models")  # It installs only beside a CUDA build of torch.
+
+    config = fla.HGRNConfig(
+        vocab_size=BYTE_VALUES, hidden_size=width, num_hidden_layers=layers, use_cache=False
+    )
+    model: nn.Module = fla.HGRNForCausalLM(config)
+    return model
+
+
 def ours(width: int, layers: int) -> nn.Module:
-    return GatedRecurrence(Architecture(width=width, layers=layers))
+    return FAMILIES[FAMILY](Architecture(family=FAMILY, width=width, layers=layers))
 
 
 MODELS: dict[str, Callable[[int, int], nn.Module]] = {
@@ -67,6 +113,7 @@ MODELS: dict[str, Callable[[int, int], nn.Module]] = {
     "mambapy": mambapy,
     MAMBA_2: mamba_2,
 }
+ON_A_GPU: dict[str, Callable[[int, int], nn.Module]] = {TRANSFORMER: compiled_transformer, HGRN: hgrn}
 
 
 def parameter_count(model: nn.Module) -> int:
@@ -75,13 +122,13 @@ def parameter_count(model: nn.Module) -> int:
 
 @cache
 def width_for(name: str, parameters: int, layers: int) -> int:
-    """The width that comes nearest to `parameters`: a multiple of 16, or of 8 where that is too coarse."""
+    """The width that comes nearest to `parameters`: a multiple of 16, of 8 if that is too coarse, or of a head."""
 
     def excess(width: int) -> int:
         with torch.device("meta"):
-            return parameter_count(MODELS[name](width, layers)) - parameters
+            return parameter_count((MODELS | ON_A_GPU)[name](width, layers)) - parameters
 
-    width, unit = 64, 16 if parameters > 10**6 else 8
+    width, unit = 64, _HEAD if name in ON_A_GPU else 16 if parameters > 10**6 else 8
     for _ in range(4):  # Parameters grow about as the square of the width.
         width = unit * round(width * (parameters / (excess(width) + parameters)) ** 0.5 / unit)
     return min((width - unit, width, width + unit), key=lambda candidate: abs(excess(candidate)))

@@ -19,7 +19,7 @@ from dogma_model.base import BOUNDARY
 from dogma_model.fastest import fastest_backend
 from dogma_protocol.builtin import Architecture, Budget
 from dogma_trainer.batches import read_sequences
-from dogma_trainer.mixture import Part
+from dogma_trainer.mixture import Portion
 
 SECONDS = 60
 SEEDS = (1, 2, 3)
@@ -27,7 +27,7 @@ LSTM_WIDTHS, LSTM_RATES = (192, 320, 512), (0.003, 0.008, 0.02)
 _LSTM_EMBEDDING, _LSTM_SEQUENCES, _LSTM_LENGTH = 64, 32, 128
 _WARM_UP, _COOL_DOWN = 0.05, 0.5  # Shares of the LSTM's run, which knows its length.
 
-ARCHITECTURE = Architecture(width=128, layers=2)
+ARCHITECTURE = Architecture(family=peers.FAMILY, width=128, layers=2)
 SEQUENCES, LENGTH = 16, 256
 SCALARS = {"learningRate": 0.006, "dropout": 0.0, "adaptiveSampling": 0.0}
 # Each rung is a whole round, with its own cooling down.
@@ -68,7 +68,7 @@ def train_lstm(corpus: Path, width: int, rate: float, seed: int) -> Result:
     setting.suit_peers()
     torch.manual_seed(seed)
     learner = peers.Learner(peers.lstm(width, 1, _LSTM_EMBEDDING), setting.peer_precisions()[0])
-    sources = [Part(shard, 0, len(shard.symbols)) for shard in open_shards(corpus / "train")]
+    sources = [Portion(shard, 0, len(shard.symbols)) for shard in open_shards(corpus / "train")]
     parts, read, start = sources * (_LSTM_SEQUENCES // len(sources)), 0, time.perf_counter()
     while (progress := (time.perf_counter() - start) / SECONDS) < 1:
         batch_bt = torch.from_numpy(read_sequences(parts, _LSTM_LENGTH, seed, read)).long()

@@ -38,8 +38,8 @@ def at_least(what: str, values: Sequence[float], target: float, form: str = "{:.
     return what, ", ".join(map(form.format, values)), form.format(target), verdict
 
 
-def at_most(what: str, value: float, target: float) -> Row:
-    return what, f"{value:.2f}×", f"at most {target:.2f}×", "yes" if value <= target else "**no**"
+def at_most(what: str, value: float, target: float, form: str = "{:.2f}×") -> Row:
+    return what, form.format(value), f"at most {form.format(target)}", "yes" if value <= target else "**no**"
 
 
 def training_targets(cells: Cells) -> Iterator[Row]:
@@ -53,7 +53,7 @@ def training_targets(cells: Cells) -> Iterator[Row]:
     yield at_least("training, over `nn.LSTM`", [c["rate"] / c["peers"][peers.LSTM]["rate"] for c in each], 1)
     for key, label in (("rate", "training"), ("float32", "training in float32")):
         shares = [c[key] * c["flops"] / c["machine"] for c in each]
-        yield at_least(f"{label}, of the float32 matrix-product rate", shares, 0.7, "{:.0%}")
+        yield at_least(f"{label}, of the float32 matrix-product rate", shares, 0.8, "{:.0%}")
         yield at_least(f"scoring, over {label}", [c["scoring"] / c[key] for c in each], 3)
 
 
@@ -71,7 +71,7 @@ def inference_targets(seconds: Result, peaks: Result) -> Iterator[Row]:
 
 def quality_target(ours: list[Result]) -> Row:
     share = quality.median(ours, "seconds") / quality.SECONDS
-    return at_most("time to the LSTM's bits per byte, over its own", share, 1 / 3)
+    return at_most("time to the LSTM's bits per byte, over its own", share, 1 / 4)
 
 
 def training_table(cells: Cells) -> str:

@@ -57,7 +57,9 @@ def _peer(name: str, parameters: int, length: int) -> Result:
 
 def _trainer(corpus: Path, parameters: int, length: int) -> Run:
     layers = LAYERS[parameters]
-    architecture = Architecture(width=peers.width_for(peers.OURS, parameters, layers), layers=layers)
+    architecture = Architecture(
+        family=peers.FAMILY, width=peers.width_for(peers.OURS, parameters, layers), layers=layers
+    )
     budget = Budget(batch_size=_OUR_STEP_BYTES // length, sequence_length=length)
     return setting.trainer(corpus, architecture, budget)
 
