@@ -18,9 +18,10 @@ from dogma_model.stack import Mixer, Stack, project
 PERIOD = 12  # Angles are counted in twelfths of a turn.
 _BY_CODON = 4
 _TURNS = (0, 1, _BY_CODON)  # Of the pairs, over and over. Checkpoints depend on it.
-_LONGEST_INITIAL_MEMORY = 64
+# From short trials on Leptospira, macaque DNA and English. Longer memories or a larger gain cost English.
+_LONGEST_INITIAL_MEMORY, _INITIAL_GAIN = 8, 0.3
 _INITIAL_GATE_NOISE = 0.3  # A gate that starts out random weights the evidence at random.
-_INITIAL_MEMORIES_OF_FRAME = 8, 128
+_INITIAL_MEMORIES_OF_FRAME = 2, 64
 
 
 @cache
@@ -80,8 +81,9 @@ class TurningScan(Mixer):
         shortest, longest = map(math.log, _INITIAL_MEMORIES_OF_FRAME)
         forgetful = spread**2 * (math.log(_LONGEST_INITIAL_MEMORY) + 2) - 2
         self.gate_bias.copy_(torch.where(counts, shortest + spread * (longest - shortest), forgetful))
-        # Turning cancels what is constant, and a long mean of the rest is small. This gives it the size of one value.
+        # Turning cancels what is constant, and a long mean of the rest is small. This makes up for that.
         self.gain.copy_(torch.where(counts, (1 + 2 * self.gate_bias.exp()).sqrt(), 1).repeat(2))
+        self.gain *= _INITIAL_GAIN
 
     def forward(self, local_btc: Tensor) -> Tensor:
         decay_btp, drive_btp, release_btc = self._as_complex(local_btc)
