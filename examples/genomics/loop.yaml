@@ -11,7 +11,7 @@ metadata: {name: evolve}
 spec:
   livePointer: genomic
   data: genomics:1
-  architecture: {family: gated-recurrence, width: 64, layers: 2}
+  architecture: {family: turning-recurrence, width: 64, layers: 2}
   hyperparameters: {learningRate: 0.004, dropout: 0.02, curriculumTemperature: 1, adaptiveSampling: 0.2}
   budget: {bytes: 1200000, batchSize: 4}
   control: true  # Each mutation gets an unmutated sibling.

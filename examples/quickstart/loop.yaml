@@ -10,7 +10,7 @@ metadata: {name: evolve}
 spec:
   livePointer: dna
   data: quickstart:1
-  architecture: {family: gated-recurrence, width: 64, layers: 2}
+  architecture: {family: turning-recurrence, width: 64, layers: 2}
   hyperparameters: {learningRate: 0.0025, dropout: 0.02, curriculumTemperature: 1, adaptiveSampling: 0.2}
   budget: {bytes: 400000, batchSize: 4}  # Small, so that progress takes several rounds.
   rounds: 8

@@ -47,7 +47,7 @@ metadata: {{name: evolve}}
 spec:
   livePointer: dna
   data: genomes:1
-  architecture: {{family: long-convolution, width: 64, layers: 2, reverseComplement: true}}
+  architecture: {{family: turning-recurrence, width: 64, layers: 2, reverseComplement: true}}
   hyperparameters: {{learningRate: 0.004, dropout: 0.02}}
   budget: {{bytes: {budget}, batchSize: 4}}  # For each round.
   rounds: 3  # Raise it, and run again, to go on.
