@@ -58,7 +58,7 @@ def test_two_genomes_become_a_live_model_a_ranked_vcf_and_an_export_that_needs_n
         return done.stdout
 
     said = ""
-    for block in blocks("tutorial-dna.md", "sh"):
+    for block in blocks("tutorials/dna.md", "sh"):
         if "pip install" in block:
             install_all_but_dogma(tmp_path / "plain")
         else:
@@ -76,4 +76,4 @@ def test_two_genomes_become_a_live_model_a_ranked_vcf_and_an_export_that_needs_n
 
     (tmp_path / "genome.fa").write_text(">chr1\nATGGCTAGTCCG\n")
     (tmp_path / "genes.bed").write_text("chr1\t0\t9\n")
-    assert run(sys.executable, "-c", *blocks("using.md", "python")).startswith("chr1 ")
+    assert run(sys.executable, "-c", *blocks("tasks/using.md", "python")).startswith("chr1 ")

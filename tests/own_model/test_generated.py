@@ -27,7 +27,7 @@ def test_the_schemas_are_up_to_date():
 
 
 def test_the_reference_is_up_to_date():
-    assert (ROOT / "docs/reference.md").read_text(encoding="utf-8") == reference.render(), "make generate"
+    assert (ROOT / "docs/reference/api.md").read_text(encoding="utf-8") == reference.render(), "make generate"
 
 
 def test_the_reference_has_every_field_and_command_and_no_dead_link():
@@ -42,7 +42,7 @@ def test_the_reference_has_every_field_and_command_and_no_dead_link():
 
 
 def test_the_protocol_page_names_every_field():
-    page = (ROOT / "docs/protocol.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/protocol.md").read_text(encoding="utf-8")
     quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`(.*?)`", page))))
     for name in schemas.SCHEMAS:
         schema = validator(name).schema

@@ -23,7 +23,7 @@ from tests.support.world import scores
 def test_cosign_verifies_a_statement_about_the_digest_that_the_manual_computes(on_disk, user, key):
     (user.folder / "statement.json").write_text(user.dogma("attest", "dna", "--key", "key.pem").stdout)
     Pointer("dna", on_disk.store).pull(user.folder / "model")
-    script = re.search(r"```python\n(.*?)```", (ROOT / "docs/attestation.md").read_text(), re.S)[1]
+    script = re.search(r"```python\n(.*?)```", (ROOT / "docs/tasks/attestation.md").read_text(), re.S)[1]
 
     def is_verified(public="key.pub"):
         subprocess.run([sys.executable, "-c", script], cwd=user.folder, check=True)

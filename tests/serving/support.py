@@ -16,7 +16,7 @@ from tests.support.world import World, register, scores
 
 def example(language):
     """The manual's first, in this language."""
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs/serving.md").read_text(), re.S)[1]
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs/tasks/serving.md").read_text(), re.S)[1]
 
 
 class Shop(World):

@@ -127,7 +127,9 @@ def test_observed_traces_change_no_proposal_and_reach_no_trainer(shop, user, tmp
 
 def test_the_manuals_example_gives_its_counts_however_it_was_saved(shop, user):
     live = shop.promote()
-    lines = re.search(r"```jsonl\n(.*?)```", (ROOT / "docs/serving.md").read_text(), re.S)[1].splitlines()
+    lines = re.search(r"```jsonl\n(.*?)```", (ROOT / "docs/tasks/serving.md").read_text(), re.S)[
+        1
+    ].splitlines()
     lines += ["", json.dumps({"checkpoint": "sha256:" + "0" * 64, "correct": False, "user": 7})]
     (user.folder / "t.jsonl").write_text("\r\n".join(lines), encoding="utf-8-sig")
     ran = user.dogma("observe", "dna", "t.jsonl", "-o", "json")

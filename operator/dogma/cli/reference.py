@@ -1,4 +1,4 @@
-"""Generates the reference from the pydantic models and click: `python -m dogma.cli.reference docs/reference.md`."""
+"""Generates the reference from the pydantic models and click: `python -m dogma.cli.reference docs/reference/api.md`."""
 
 import inspect
 import json

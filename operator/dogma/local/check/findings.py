@@ -40,7 +40,7 @@ _REMEDIES = {
     "found attention": "Set `forbidAttention: false` in a contract of your own, or use another architecture.",
     "result.json was not written": "Write $DOGMA_OUT/result.json before exiting.",
     "checkpoint was not written": "Save the model to $DOGMA_OUT/checkpoint/.",
-    "exited 0, but result.json": "docs/protocol.md lists the fields of result.json.",
+    "exited 0, but result.json": "docs/reference/protocol.md lists the fields of result.json.",
     "exited 0, but": "",
     "longer than its timeout": "Raise its `timeout`, or try a smaller --budget.",
     "code 127": "Check its `command`. It runs in the YAML file's folder, without a shell.",
