@@ -17,6 +17,8 @@ from dogma_protocol.store import open_store
 from tests.compare.support import save_causal, save_masked
 from tests.model.support import random_model
 
+pytestmark = pytest.mark.slow
+
 FLOPS = 6e8
 SMALL = ["--width", "16", "--layers", "1", "--batch-size", "2", "--sequence-length", "64", "--flops", FLOPS]
 FAMILIES = [

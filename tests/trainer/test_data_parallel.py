@@ -1,7 +1,10 @@
 """Two nodes under the real torchrun, over gloo on the loopback interface."""
 
+import importlib.util
 import json
+import os
 import socket
+import subprocess
 import sys
 
 import pytest
@@ -9,6 +12,7 @@ import pytest
 from dogma_protocol.errors import BadInputError
 from dogma_trainer.run import Run
 from dogma_trainer.team import Team
+from tests.infrastructure.tools import ROOT
 from tests.model.support import SMALL, finish, result_in, start_workload
 from tests.trainer.jobs import ON_CPU
 
@@ -89,3 +93,26 @@ def test_a_sharded_job_matches_one_process_and_writes_the_same_kind_of_files(job
         assert (other.weights() - alone.weights()).norm() < 0.01 * moved
         for name, expected in alone.state().items():
             assert (other.state()[name] - expected).double().norm() <= 0.02 * expected.double().norm(), name
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="Triton is for Linux only")
+def test_a_sharded_model_recomputes_in_stretches_with_and_without_kernels(tmp_path):
+    environment = os.environ | {
+        "TRITON_INTERPRET": "1",
+        "GLOO_SOCKET_IFNAME": "lo",
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+    ranks = [
+        subprocess.Popen(
+            [sys.executable, "-m", "tests.trainer.sharded_passes", rank, tmp_path / "meeting"],
+            cwd=ROOT,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        for rank in "01"
+    ]
+    ends = [finish(rank) for rank in ranks]
+    assert [code for code, _ in ends] == [0, 0], ends[0][1]
