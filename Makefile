@@ -37,7 +37,7 @@ generate: $(DEV)
 	$(BIN)/python -m dogma.kube.crds crds
 	$(BIN)/python argocd/generate.py
 	$(BIN)/python -m dogma_protocol.schemas schemas
-	$(BIN)/python -m dogma.cli.reference docs/reference.md
+	$(BIN)/python -m dogma.cli.reference docs/reference/api.md
 
 ## Installs one extra, so that the demo does not wait for the tools of development.
 .venv/.train $(DEV): .venv/.%: pyproject.toml constraints.txt

@@ -88,7 +88,7 @@ operator:
   affinity: {}
   priorityClassName: ""
 
-# `dogma serve` for one pointer's built-in models. It has no authentication: see docs/serving.md.
+# `dogma serve` for one pointer's built-in models. It has no authentication: see docs/tasks/serving.md.
 serve:
   enabled: false
   pointer: ""
