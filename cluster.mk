@@ -1,4 +1,4 @@
-# Images and the end-to-end tests. docs/tasks/install.md explains the variables.
+# Images and the end-to-end tests. docs/tasks/install.md and tests/e2e/README.md explain the variables.
 .PHONY: images e2e
 
 images: $(DEV)

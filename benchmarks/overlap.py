@@ -2,7 +2,7 @@
 
     python -m benchmarks.overlap --data FOLDER
 
-FOLDER holds `genomes/` and `leakage/`; docs/concepts/overlap.md lists the files. Exits 1 if a target is missed.
+FOLDER holds `genomes/` and `leakage/`; docs/reference/benchmarks.md describes them. Exits 1 if a target is missed.
 """
 
 import json

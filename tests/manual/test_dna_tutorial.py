@@ -1,6 +1,5 @@
-"""The tutorial's own commands, with a smaller model."""
+"""The DNA tutorial's own commands, with a smaller model."""
 
-import os
 import re
 import subprocess
 import sys
@@ -11,13 +10,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.infrastructure.tools import ROOT
+from tests.manual.pages import Reader, blocks
 
 pytestmark = pytest.mark.slow
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
 
 
 def shrink(loop):
@@ -41,28 +36,13 @@ def install_all_but_dogma(folder):
 
 
 def test_two_genomes_become_a_live_model_a_ranked_vcf_and_an_export_that_needs_no_dogma(tmp_path):
-    environment = {
-        name: value for name, value in os.environ.items() if not re.match("DOGMA_|PYTHONPATH", name)
-    }
-    environment |= {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "HF_HOME": str(tmp_path / "cache"),
-        "HF_HUB_OFFLINE": "1",
-    }
-
-    def run(*command):
-        done = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
+    reader = Reader(tmp_path)
     said = ""
     for block in blocks("tutorials/dna.md", "sh"):
         if "pip install" in block:
             install_all_but_dogma(tmp_path / "plain")
         else:
-            said += run("bash", "-e", "-o", "pipefail", "-c", block)
+            said += reader.types(block)
         if "--dna" in block:
             shrink(tmp_path / "loop.yaml")
 
@@ -76,4 +56,4 @@ def test_two_genomes_become_a_live_model_a_ranked_vcf_and_an_export_that_needs_n
 
     (tmp_path / "genome.fa").write_text(">chr1\nATGGCTAGTCCG\n")
     (tmp_path / "genes.bed").write_text("chr1\t0\t9\n")
-    assert run(sys.executable, "-c", *blocks("tasks/using.md", "python")).startswith("chr1 ")
+    assert reader.runs(sys.executable, "-c", *blocks("tasks/using.md", "python")).startswith("chr1 ")
