@@ -37,6 +37,20 @@ def check(folder):
         )
     written = model.generate(**inputs, max_new_tokens=6, do_sample=False)[0, logits.shape[1] :].tolist()
     assert [token for token in written if token != 255] == expected["greedy"]
+    for options in ({"num_beams": 3}, {"do_sample": True}):
+        for prompts in (inputs, padded):
+            ways = []
+            for memory in ({}, {"memory": None}):
+                torch.manual_seed(0)
+                ways.append(model.generate(**prompts, max_new_tokens=8, **options, **memory).tolist())
+            assert ways[0] == ways[1]
+    lengths, resume = [], model.model.network.resume
+    model.model.network.resume = lambda tokens, state: (
+        lengths.append(tokens.shape[1]) or resume(tokens, state)
+    )
+    model.generate(**inputs, min_new_tokens=4, max_new_tokens=4, num_beams=2)
+    del model.model.network.resume
+    assert lengths == [logits.shape[1], 1, 1, 1]
 
     def tune(model, rows, collator):
         settings = hf.TrainingArguments(
