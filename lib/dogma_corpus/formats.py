@@ -23,6 +23,7 @@ Codec = Literal["gz", "bz2", "xz", "zst", "zip"]
 SEQUENCE_FORMATS = ("fasta", "fastq", "genbank")
 MAX_LINE = 64 << 20
 HEAD = 1 << 16
+_NAME_FIELDS = "Correct the file or, in a corpus, name the right ones in `fields`."
 _FUSED_LOCUS = re.compile(r"LOCUS +(\S+\d) bp\s")
 _BGZIP_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _CODECS: dict[bytes, Codec] = {
@@ -285,7 +286,7 @@ def _jsonl(lines: Lines, fields: Sequence[str]) -> Iterator[Part]:
 
 
 def _json_object(line: str) -> dict[str, Any]:
-    remedy = "Write one JSON object a line (`jq -c '.[]'` converts an array), or set `format: plain`."
+    remedy = "Write one JSON object a line (`jq -c '.[]'` converts an array). In a corpus, prose is `format: plain`."
     try:
         record = json.loads(line)
     except json.JSONDecodeError as error:
@@ -298,11 +299,11 @@ def _json_object(line: str) -> dict[str, Any]:
 def _text_field(record: dict[str, Any], name: str) -> str:
     if name not in record:
         known = ", ".join(list(record)[:10]) or "none"
-        raise ValueError(f"there is no field `{name}` (it has: {known}). Name the right ones in `fields`.")
+        raise ValueError(f"there is no field `{name}` (it has: {known}). {_NAME_FIELDS}")
     if isinstance(record[name], list):
         return chats.text_of(record[name], name)
     if not isinstance(record[name], str | None):
-        raise ValueError(f"the field `{name}` is not a string. Correct it, or name another in `fields`.")
+        raise ValueError(f"the field `{name}` is not a string. {_NAME_FIELDS}")
     return record[name] or ""
 
 

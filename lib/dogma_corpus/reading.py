@@ -56,6 +56,7 @@ class Reader:
     layout: Format | None = None
     fields: Sequence[str] = ("text",)
     ids_by_line: bool = False  # Else a record with no id is named by its content, which moving it keeps.
+    has_one_kind: bool = False  # Else the user declares it, and is told when another would do.
     tally: Tally = field(default_factory=Tally)
     lengths: dict[str, int] | None = None  # If given, each record's length is noted in it.
     repeats: Repeats | None = None  # If given, lower-case bases are noted in it.
@@ -150,9 +151,12 @@ class Reader:
             raise file.refusal("is binary or UTF-16. Give FASTA, FASTQ or GenBank, saved as UTF-8.", 1)
         raise file.refusal(
             f"begins with {start[:20]!a}, which is not FASTA, FASTQ, GenBank, JSON Lines or bases. "
-            "Give one of those, or declare another `kind`.",
+            f"Give one of those{self._or_another_kind()}.",
             1,
         )
+
+    def _or_another_kind(self) -> str:
+        return "" if self.has_one_kind else ", or declare another `kind`"
 
     def _name(self, part: Part, symbols: bytes) -> str:
         if part.id:
@@ -172,7 +176,7 @@ class Reader:
             if strange[0] in _AMINO_ACIDS_ONLY:
                 problem = "an amino acid: it looks like protein, not DNA. Give nucleotides."
             else:
-                problem = "which is no nucleotide code. Remove it, or declare another `kind`."
+                problem = f"which is no nucleotide code. Remove it{self._or_another_kind()}."
             raise file.refusal(f"{place}, {problem}", part.line)
         return symbols
 

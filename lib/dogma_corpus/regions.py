@@ -1,5 +1,6 @@
 """Parts of a genome, named by record or in BED files: those that a source holds out, and those that it uses."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ from dogma_protocol.errors import BadInputError
 
 _WHOLE = 1 << 62
 _NAMES_SHOWN = 8
+_PLACE = re.compile(r"[0-9]{1,18}")
 
 
 class Region(NamedTuple):
@@ -24,7 +26,7 @@ class Region(NamedTuple):
     end: int = _WHOLE
     line: int = 0
     name: str = ""
-    is_reverse: bool = False
+    strand: str = ""  # The sixth column, which some files use for other things.
 
 
 class Listing(NamedTuple):
@@ -113,18 +115,20 @@ def read_bed(file: InputFile) -> Listing:
     with decompressed(file) as stream:
         lines = Lines(file, stream)
         for line in lines:
+            line = line.replace('"', "")  # R and spreadsheets put them around text
             cells = line.split()
             if not cells or cells[0].startswith("#") or cells[0] in ("track", "browser"):
                 continue
-            if len(cells) < 3 or not (cells[1] + cells[2]).isdecimal() or int(cells[1]) > int(cells[2]):
+            if len(cells) < 3 or not all(map(_PLACE.fullmatch, cells[1:3])) or int(cells[1]) > int(cells[2]):
                 problem = (
-                    "is no line of BED. Write a name, a start from 0 and an end; put `#` before a header."
+                    f"is no line of BED: it begins with {' '.join(cells[:3])[:60]!a}. Write a name, then a start "
+                    "from 0 and an end in plain digits, with tabs between them. Put `#` before a header."
                 )
                 raise file.refusal(problem, lines.number)
             # Between tabs, a name may hold spaces.
             more = [*map(str.strip, line.split("\t") if line.count("\t") > 2 else cells), "", "", ""]
-            name, is_reverse = more[3].strip("."), more[5] == "-"
-            regions.append(Region(cells[0], int(cells[1]), int(cells[2]), lines.number, name, is_reverse))
+            name, strand = ("" if cell == "." else cell for cell in (more[3], more[5]))
+            regions.append(Region(cells[0], int(cells[1]), int(cells[2]), lines.number, name, strand))
     if not regions:
         raise file.refusal("holds no region. Add one, or leave the file out.")
     return Listing(regions, file)

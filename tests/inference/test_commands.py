@@ -1,5 +1,6 @@
 """The commands, in this process, on a real store."""
 
+import csv
 import json
 
 import numpy as np
@@ -110,3 +111,17 @@ def test_an_export_has_its_past_on_its_card_and_scores_as_its_source(shop, tmp_p
     shop.request("rollback")
     run("export evolve-2 withdrawn")
     assert "Verdict: Withdrawn. At export it was **not**" in (tmp_path / "withdrawn/README.md").read_text()
+
+
+def test_an_id_in_a_table_is_no_formula_and_opens_no_quotation(shop):
+    fasta = '>=1+1\nACGT\n>"a\nACGT\n>b-c\nACGT\n'
+    table = csv.DictReader(run("score dna -", input=fasta).splitlines(), delimiter="\t")
+    assert [row["id"] for row in table] == ["'=1+1", "'\"a", "b-c"]
+    assert json.loads(run("score dna - -o json", input=fasta))[0]["id"] == "=1+1"
+
+
+@pytest.mark.parametrize("text", ["id,sequence\n1,ACGT\n", ">x\nAC!T\n"])
+def test_a_refusal_advises_no_setting_that_the_command_lacks(shop, text):
+    with pytest.raises(BadInputError) as refusal:
+        run("score dna -", input=text)
+    assert "kind" not in str(refusal.value)

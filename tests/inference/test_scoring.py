@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dogma.inference import Regions
+from dogma.inference import Record, Regions
 from dogma_model.sampling import frame
 from dogma_protocol.errors import BadInputError
 from tests.inference.support import GENOME, model_of, other_strand, plain_losses, plain_states
@@ -110,3 +110,34 @@ def test_an_embedding_is_the_mean_state_and_its_halves_swap_with_the_strand():
 def test_what_is_not_dna_is_refused_by_cause(given, cause):
     with pytest.raises(BadInputError, match=cause):
         list(model_of().score(given))
+
+
+def test_a_bed_file_as_r_writes_it_keeps_its_names_and_strands(tmp_path):
+    (tmp_path / "r.bed").write_text('"chr1"\t5\t25\t"Vibrio sp."\t0\t"-"\n')
+    [record] = Regions({"chr1": GENOME}, tmp_path / "r.bed")
+    assert (record.id, record.is_reverse) == ("Vibrio sp.", True)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("chr1\t5\t25\tx\t0\t-1", "column 6, is '-1'"), ("chr1\t5\t1e+02", "1e.02.*plain digits")],
+)
+def test_a_strand_or_a_place_that_is_not_beds_is_refused(tmp_path, line, cause):
+    (tmp_path / "r.bed").write_text(line)
+    with pytest.raises(BadInputError, match=cause):
+        Regions({"chr1": GENOME}, tmp_path / "r.bed")
+
+
+def test_flanks_and_overlapping_kmers_from_python_mean_what_they_do_in_a_file():
+    score, dna = model_of().score, GENOME[:30]
+    assert [*score(" ".join(dna[at : at + 6] for at in range(25)))] == [*score(dna)]
+    upper, lower = (Record("x", b"ACGT", before=flank, after=flank) for flank in (b"GATTN", b"gauun"))
+    assert [*score([lower], both_strands=True)] == [*score([upper], both_strands=True)]
+    with pytest.raises(BadInputError, match="flank after x"):
+        [*score([Record("x", b"ACGT", after=b"!")])]
+
+
+def test_fewer_records_are_held_at_once_the_larger_their_embeddings():
+    records = (Record(str(number), b"ACGT") for number in range(5000))
+    next(model_of().embed(records, segments=1024))
+    assert int(next(records).id) * 1024 * 16 <= 1 << 22

@@ -55,6 +55,20 @@ def test_a_change_is_the_same_however_it_is_written(genome, data):
     assert changed == genome or change == change_of(Variant("x", 1, genome, changed), reference, 99)
 
 
+def test_an_indel_is_moved_through_a_satellite_in_a_few_reads(monkeypatch):
+    reference, reads = Reference({"x": "GGT" + "CAT" * 100_000 + "C"}), []
+    letters = reference.letters
+    monkeypatch.setattr(reference, "letters", lambda *span: reads.append(span) or letters(*span))
+    assert change_of(Variant("x", 300_001, "CATC", "C"), reference, 4) == (b"GG", b"TCA", b"", b"TCAT")
+    assert len(reads) < 20
+
+
+@pytest.mark.parametrize("alt", ["[" * 100_000 + "\n", "=A1[B]", "]]"], ids=["long", "formula", "empty"])
+def test_brackets_alone_make_no_breakend(alt):
+    with pytest.raises(BadInputError, match="not bases"):
+        effect("chr1", 301, "G", alt)
+
+
 @pytest.mark.parametrize(
     ("variant", "note"),
     [
@@ -63,6 +77,8 @@ def test_a_change_is_the_same_however_it_is_written(genome, data):
         (("chr1", 301, "G", "<*>"), "symbolic allele"),
         (("chr1", 301, "G", "G]17:198982]"), "breakend"),
         (("chr1", 0, "N", ".[13:123457["), "breakend"),
+        (("chr1", 0, "N", "<DUP>"), "symbolic allele"),
+        ((1, 301, "G", "T"), None),
         (("chr1", 301, "G", "N"), "ambiguous base"),
         (("chr1", 603, "A", "C"), "ambiguous base"),
         (("MT", 1, GENOME[0].lower(), "u"), None),

@@ -92,6 +92,9 @@ class Regions:
                 contig = self._reference.contig(region.record)
             except BadInputError as error:
                 raise file.refusal(str(error), region.line) from None
+            if region.strand not in ("", "+", "-"):
+                problem = f"the strand, in column 6, is {region.strand[:20]!a}."
+                raise file.refusal(f"{problem} Write +, - or a dot, or keep four columns.", region.line)
             if region.end > contig.length:
                 problem = f"the region ends at {region.end:,}, but {contig.name} has {contig.length:,} bases."
                 raise file.refusal(f"{problem} Use regions of the same assembly.", region.line)
@@ -104,7 +107,7 @@ class Regions:
                 self._reference.letters(contig, start, end),
                 chrom=region.record,
                 start=start,
-                is_reverse=region.is_reverse,
+                is_reverse=region.strand == "-",
                 before=self._reference.letters(contig, start - self._flank, start),
                 after=self._reference.letters(contig, end, end + self._flank),
             )

@@ -18,6 +18,7 @@ Indices = NDArray[np.intp]
 Read = Callable[[Sequence[bytes], Advance], Iterator[Stretch]]
 
 _GROUP_BASES, _GROUP_RECORDS = 1 << 20, 8192  # Read together, so that records of like length share a batch.
+_GROUP_VALUES = 1 << 22  # Of embeddings, for each strand.
 _BINS_AT_ONCE = 1 << 16
 _GAP = re.compile(b"[%s]+" % re.escape(bases.AMBIGUOUS))
 
@@ -122,7 +123,8 @@ def embeddings(
     reader: Reader, records: Iterable[Record], both: bool, segments: int, advance: Advance
 ) -> Iterator[Embedding]:
     nothing = np.zeros((segments, reader.model.architecture.width))
-    for record, strands in _summed(reader.hidden, records, both, advance, segments=segments):
+    most = min(max(_GROUP_VALUES // nothing.size, 1), _GROUP_RECORDS)
+    for record, strands in _summed(reader.hidden, records, both, advance, segments=segments, most=most):
         with np.errstate(invalid="ignore"):
             means = [(nothing if s.sums is None else s.sums) / s.counts[:, None] for s in strands]
         yield Embedding(record.id, np.array(means, np.float32).ravel())
@@ -136,9 +138,10 @@ def _summed(
     *,
     segments: int = 1,
     bin_size: int | None = None,
+    most: int = _GROUP_RECORDS,
 ) -> Iterator[tuple[Record, list[_Strand]]]:
     """Each record with its own strand, and then the other."""
-    for group in _groups(records):
+    for group in _groups(records, most):
         strands = [
             _Strand(
                 r, r.is_reverse != flipped, -(-len(r.letters) // bin_size) if bin_size else segments, bin_size
@@ -152,12 +155,12 @@ def _summed(
             yield record, strands[number * (1 + both) : (number + 1) * (1 + both)]
 
 
-def _groups(records: Iterable[Record]) -> Iterator[list[Record]]:
+def _groups(records: Iterable[Record], most: int) -> Iterator[list[Record]]:
     group, size = [], 0
     for record in records:
         group.append(record)
-        size += len(record.before) + len(record.letters)
-        if size >= _GROUP_BASES or len(group) == _GROUP_RECORDS:
+        size += len(record.before) + len(record.letters) + len(record.after)
+        if size >= _GROUP_BASES or len(group) == most:
             yield group
             group, size = [], 0
     if group:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from dogma_corpus import inputs
+from dogma_corpus import inputs, notations
 from dogma_corpus.formats import InputFile, opening
 from dogma_corpus.reading import Reader
 from dogma_protocol import bases
@@ -77,7 +77,7 @@ def opened_alone(path: File) -> Iterator[InputFile]:
 def stretches(files: Iterable[InputFile]) -> Iterator[tuple[str | None, bytes]]:
     """Each record's id and first letters, then None with each further stretch of them."""
     for file in files:
-        found = Reader("dna", fields=("text",), ids_by_line=True).stretches(file)
+        found = Reader("dna", fields=("text",), ids_by_line=True, has_one_kind=True).stretches(file)
         if (first := next(found, None)) is None:
             raise file.refusal("holds no sequence. Give FASTA, FASTQ or GenBank.")
         yield first
@@ -118,7 +118,7 @@ def records(given: Sequences) -> Iterator[Record]:
     else:
         for number, each in enumerate([given] if isinstance(given, str) else given, 1):
             if isinstance(each, Record):
-                yield _checked(each._replace(letters=each.letters.translate(bases.UPPER_DNA)))
+                yield _checked(each)
             else:
                 yield from _parsed(each, str(number), is_named=False)
 
@@ -133,7 +133,7 @@ def _joined(name: str, parts: list[bytes]) -> Record:
 def _parsed(text: str, name: str, *, is_named: bool) -> Iterator[Record]:
     if not isinstance(text, str):
         raise BadInputError(f"Sequence {name} is a {type(text).__name__}. Give its bases as a string.")
-    found = bases.records(text)
+    found = bases.records("\n".join(map(notations.without_kmers, text.splitlines())))
     if len(text) < _LOOKS_LIKE_A_PATH and bases.strange(found[0][1]) and "." in text:
         raise BadInputError(f"Sequence {name} is not DNA. In Python, give a file as a pathlib.Path.")
     for title, letters in found:
@@ -141,10 +141,18 @@ def _parsed(text: str, name: str, *, is_named: bool) -> Iterator[Record]:
 
 
 def _checked(record: Record) -> Record:
-    if strange := bases.strange(record.letters):
-        shown, position = strange.decode(errors="replace")[0], record.letters.index(strange[0]) + 1
+    name = record.id[:80]
+    return record._replace(
+        letters=_as_dna(record.letters, f"Sequence {name}"),
+        before=_as_dna(record.before, f"The flank before {name}"),
+        after=_as_dna(record.after, f"The flank after {name}"),
+    )
+
+
+def _as_dna(written: bytes, what: str) -> bytes:
+    if strange := bases.strange(letters := written.translate(bases.UPPER_DNA)):
+        shown, position = strange.decode(errors="replace")[0], letters.index(strange[0]) + 1
         raise BadInputError(
-            f"Sequence {record.id[:80]} has {shown!a} at position {position:,}, which is no nucleotide code. "
-            "Give DNA or RNA."
+            f"{what} has {shown!a} at position {position:,}, which is no nucleotide code. Give DNA or RNA."
         )
-    return record
+    return letters

@@ -1,10 +1,11 @@
 """From a variant as it is written to the change that a model reads, and to its effect."""
 
 import itertools
-import operator
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from dogma.inference.reference import Contig, Reference
 from dogma_model.effects import Change, log_likelihood_ratios
@@ -14,8 +15,10 @@ from dogma_protocol.errors import BadInputError
 
 _GROUP_BASES = 1 << 18
 _SHOWN = 20
-_SYMBOLIC = re.compile(r"[A-Za-z]*<.+>[A-Za-z]*")
-_BREAKEND = re.compile(r".*[\[\]].+[\[\]].*|\.[A-Za-z]+|[A-Za-z]+\.")
+_STRUCTURAL = {
+    "symbolic allele": re.compile(r"[A-Za-z]*<.+>[A-Za-z]*"),
+    "breakend": re.compile(r"[A-Za-z.]*[\[\]][^\[\]]+[\[\]][A-Za-z.]*|\.[A-Za-z]+|[A-Za-z]+\."),
+}
 
 
 class Variant(NamedTuple):
@@ -45,7 +48,8 @@ class Effect(NamedTuple):
 def effects(
     reader: Reader, variants: Iterable[Variant], reference: Reference, flank: int, advance: Advance
 ) -> Iterator[Effect]:
-    remaining = iter(variants)
+    # pandas reads Ensembl's names as numbers.
+    remaining = (variant._replace(chrom=str(variant.chrom)) for variant in variants)
     while group := list(itertools.islice(remaining, max(_GROUP_BASES // (2 * flank + 1), 1))):
         found = [change_of(variant, reference, flank) for variant in group]
         changes = [each for each in found if isinstance(each, Change)]
@@ -63,16 +67,14 @@ def change_of(variant: Variant, reference: Reference, flank: int) -> Change | st
     """Or why it cannot be scored. Raises if the variant is not one of this reference."""
     contig, start = reference.contig(variant.chrom), variant.pos - 1
     ref = _allele(variant, "REF", variant.ref)
-    is_breakend = bool(_BREAKEND.fullmatch(variant.alt))
-    if is_breakend and start in (-1, contig.length):  # At a telomere.
-        return "breakend"
+    structural = next((note for note, form in _STRUCTURAL.items() if form.fullmatch(variant.alt)), None)
+    if structural and start in (-1, contig.length):  # At a telomere.
+        return structural
     actual = _agreeing(variant, ref, reference, contig)
-    if is_breakend:
-        return "breakend"
+    if structural:
+        return structural
     if variant.alt in ("*", "."):
         return "spanning deletion" if variant.alt == "*" else "no allele"
-    if _SYMBOLIC.fullmatch(variant.alt):
-        return "symbolic allele"
     alt = _allele(variant, "ALT", variant.alt)
     if (ref + actual + alt).translate(None, bases.BASES):
         return "ambiguous base"
@@ -122,17 +124,31 @@ def _leftmost(
     start, ref, alt = start + shared, ref[shared:], alt[shared:]
     if bool(ref) == bool(alt):
         return start, ref, alt
-    moved, steps = ref or alt, 0
-    while reference.letters(contig, start - steps - 1, start - steps) == bytes([moved[~steps % len(moved)]]):
-        steps += 1
+    moved = ref or alt
+    steps = _repeated_before(reference, contig, start, moved)
     turn = -steps % len(moved)
     moved = moved[turn:] + moved[:turn]
     return (start - steps, moved, b"") if ref else (start - steps, b"", moved)
 
 
+def _repeated_before(reference: Reference, contig: Contig, end: int, unit: bytes) -> int:
+    """How many of the bases before `end` continue `unit` backwards. A satellite may have millions."""
+    copies = 1
+    while True:
+        before = reference.letters(contig, end - copies * len(unit), end)
+        if (steps := _shared(before[::-1], unit[::-1] * copies)) < copies * len(unit):
+            return steps
+        copies *= 4
+
+
 def _shared(first: bytes, second: bytes) -> int:
     """The length of their common beginning."""
-    return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, first, second)))
+    length = min(len(first), len(second))
+    if first[:length] == second[:length]:
+        return length
+    if first[0] != second[0]:
+        return 0
+    return int(np.argmax(np.frombuffer(first, np.uint8, length) != np.frombuffer(second, np.uint8, length)))
 
 
 def _place(variant: Variant) -> str:

@@ -16,6 +16,7 @@ from dogma.cli.views.terminal import progress_bars, text
 from dogma_protocol.records import Json
 
 _FLUSH_SECONDS = 0.2
+_FORMULA = ("=", "+", "-", "@")  # A spreadsheet runs text that begins so.
 Row = Sequence[Any]
 
 
@@ -69,7 +70,7 @@ def screen() -> Iterator[Screen]:
 def lines(output: str, fields: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
     names = list(map(to_camel, fields))
     if output != "json":
-        yield from map(_as_csv if output == "csv" else tabbed, itertools.chain([names], rows))
+        yield from map(_as_csv if output == "csv" else _as_table, itertools.chain([names], rows))
         return
     yield "["
     before = None
@@ -102,13 +103,18 @@ def _printable(shown: str) -> str:
     return shown if shown.isprintable() else ascii(shown)[1:-1]
 
 
+def _as_table(row: Row) -> str:
+    """Nothing is quoted, so a quotation mark must not open a cell: a reader would swallow the rows after it."""
+    return tabbed(_inert(row, (*_FORMULA, '"')))
+
+
 def _as_csv(row: Row) -> str:
-    # A spreadsheet would run text that looks like a formula.
-    cells = (
-        "'" * c.startswith(("=", "+", "-", "@")) + _printable(c) if isinstance(c, str) else c for c in row
-    )
-    csv.writer(line := io.StringIO(), lineterminator="").writerow(cells)
+    csv.writer(line := io.StringIO(), lineterminator="").writerow(_inert(row, _FORMULA))
     return line.getvalue()
+
+
+def _inert(row: Row, signs: tuple[str, ...]) -> Row:
+    return ["'" * c.startswith(signs) + _printable(c) if isinstance(c, str) else c for c in row]
 
 
 def _flattened(record: Json, prefix: str = "") -> Iterator[tuple[str, object]]:
