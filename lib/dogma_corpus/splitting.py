@@ -26,6 +26,7 @@ _WHOLE_UP_TO = {"dna": 2, "text": 16}  # In blocks. Documents stay whole longer:
 _FINER_BLOCKS = (256, 32, 1)
 _FEWEST_UNITS = 3
 _ENOUGH_BLOCKS = 10
+_FEWEST_LONG_BLOCKS = 20  # With fewer, one in each held-out split is already more than the usual share.
 
 
 @dataclass
@@ -113,8 +114,10 @@ def _units(source: Staged, spec: SplitSpec, spellings: Mapping[str, str], advanc
     if source.spec.kind == "files":
         files = ((report.size, report.digest.encode(), source.spec.group) for report in source.reports)
         return _drawn(source, spec, spellings, files)
-    longest = _WHOLE_UP_TO[source.spec.kind] * spec.block
-    units = _drawn(source, spec, spellings, _blocks(source, spec.block, longest, advance))
+    whole = _WHOLE_UP_TO[source.spec.kind]
+    units = _drawn(source, spec, spellings, _blocks(source, spec.block, whole * spec.block, advance))
+    if (usual := spec.block_symbols) < spec.block and len(units.sizes) < _FEWEST_LONG_BLOCKS:
+        units = _drawn(source, spec, spellings, _blocks(source, usual, whole * usual, lambda _: None))
     if source.places:
         sizes, splits = zip(*source.places, strict=True)
         pieces = np.searchsorted(np.cumsum(sizes), np.cumsum(units.sizes))

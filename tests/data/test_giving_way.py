@@ -33,3 +33,8 @@ def test_with_long_records_repeats_are_cut_from_the_held_out_side(bench):
     built = bench.build(source, split={"longRecords": True})
     assert bench.texts(built, "train") == [chromosomes["a"]]
     assert bench.audit(built, built).count == 0 and sum(map(len, bench.texts(built, "test"))) > 38_000
+
+
+def test_long_records_cost_a_small_genome_no_more_than_its_usual_shares(bench):
+    built = bench.build(bench.source("phage", fasta(r=dna(5, 90_000))), split={"longRecords": True})
+    assert sum(map(len, bench.texts(built, "train"))) > 75_000
