@@ -83,7 +83,7 @@ class TurningScan(Mixer):
         self.gate_bias.copy_(torch.where(counts, shortest + spread * (longest - shortest), forgetful))
         # Turning cancels what is constant, and a long mean of the rest is small. This makes up for that.
         self.gain.copy_(torch.where(counts, (1 + 2 * self.gate_bias.exp()).sqrt(), 1).repeat(2))
-        self.gain *= _INITIAL_GAIN
+        self.gain.mul_(_INITIAL_GAIN)
 
     def forward(self, local_btc: Tensor) -> Tensor:
         decay_btp, drive_btp, release_btc = self._as_complex(local_btc)
