@@ -1,4 +1,4 @@
-# Benchmarks. docs/speed.md explains the parts and the variables.
+# Benchmarks. docs/reference/speed.md explains the parts and the variables.
 .PHONY: bench gpu
 
 PARTS ?= models overlap search overhead history scale nights

@@ -1,1 +1,1 @@
-"""The built-in model beside its peers. docs/speed.md gives the method."""
+"""The built-in model beside its peers. docs/reference/speed.md gives the method."""

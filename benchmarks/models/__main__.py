@@ -1,4 +1,4 @@
-"""The built-in model beside its peers, on a CPU. Rewrites the tables in docs/speed.md.
+"""The built-in model beside its peers, on a CPU. Rewrites the tables in docs/reference/speed.md.
 
 Each measurement is saved as it is made, and a saved one is not made again. Exits 3 if time ran out first.
 """
@@ -23,7 +23,7 @@ from benchmarks.models.results import OutOfTime, Results
 @click.option("--minutes", default=math.inf, help="Starts no measurement that would end after this long.")
 def main(data: Path, saved: Path, again: Sequence[str], minutes: float) -> None:
     if missing := [name for names in setting.FILES.values() for name in names if not (data / name).is_file()]:
-        raise click.UsageError(f"{data} lacks {', '.join(missing)}. docs/speed.md describes them.")
+        raise click.UsageError(f"{data} lacks {', '.join(missing)}. docs/reference/speed.md describes them.")
     results, machine = Results(saved, 60 * minutes), report.machine()
     if results.saved.setdefault("machine", machine) != machine:
         raise click.UsageError(f"{saved} was measured on {results.saved['machine']['text']} Delete it.")

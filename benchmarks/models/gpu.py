@@ -1,4 +1,4 @@
-"""The GPU path beside its peers, the GPU's peak and the CPU. Rewrites its table in docs/speed.md."""
+"""The GPU path beside its peers, the GPU's peak and the CPU. Rewrites its table in docs/reference/speed.md."""
 
 import gc
 import os

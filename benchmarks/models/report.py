@@ -1,4 +1,4 @@
-"""From raw results to the tables in docs/speed.md."""
+"""From raw results to the tables in docs/reference/speed.md."""
 
 import platform
 import re
@@ -12,7 +12,7 @@ from benchmarks.models import inference, peers, quality
 from benchmarks.models.results import Result
 from dogma_model.hardware import thread_count
 
-PAGE = Path(__file__).parents[2] / "docs/speed.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/speed.md"
 Row = Sequence[str]
 Cells = Mapping[tuple[int, int], Result]
 TARGET_HEADINGS = ("what", "measured", "target", "met")
