@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dogma_model.reading import Fork
+from dogma_model.reading import Fork, scored
 from dogma_protocol import bases
 
 FLANK = 128  # Bases on each side. Together they are as long as a default training sequence.
@@ -31,7 +31,7 @@ def log_likelihood_ratios(read: ReadForks, changes: Sequence[Change]) -> NDArray
     """
     forks = [_fork(strand) for change in changes for strand in (change, _reversed(change))]
     ref_nats, alt_nats = read(forks).T
-    ref_bases, alt_bases = np.array([[_scored(f.first), _scored(f.second)] for f in forks]).reshape(-1, 2).T
+    ref_bases, alt_bases = np.array([[scored(f.first), scored(f.second)] for f in forks]).reshape(-1, 2).T
     per_base = np.where(ref_bases > 0, ref_nats / np.maximum(ref_bases, 1), math.log(4))
     ratios: NDArray[np.float64] = ref_nats - alt_nats + per_base * (alt_bases - ref_bases)
     return ratios.reshape(-1, 2)
@@ -46,7 +46,3 @@ def _fork(change: Change) -> Fork:
     opening = bases.tokens(change.before)
     ways = (bases.tokens(change.before + allele + change.after) for allele in (change.ref, change.alt))
     return Fork(opening, *(way[len(opening) :] for way in ways))
-
-
-def _scored(tokens: bytes) -> int:
-    return len(tokens) - tokens.count(bases.BOUNDARY)

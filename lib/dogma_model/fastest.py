@@ -10,6 +10,7 @@ from dogma_model.backend import Backend, Network, training_precision
 from dogma_model.base import SequenceModel, State
 from dogma_model.gated_recurrence import GatedRecurrence
 from dogma_model.hardware import thread_count
+from dogma_model.long_convolution import LongConvolution
 from dogma_model.turning_recurrence import TurningRecurrence
 
 
@@ -26,6 +27,15 @@ def fastest_backend(model: SequenceModel) -> Backend:
 
         return CudaBackend(model)
     return Backend(model)
+
+
+def fastest_for_reading(model: SequenceModel) -> Backend:
+    """As `fastest_backend`, for weights that will not change."""
+    if type(model) is LongConvolution and model.device.type == "cpu" and not _plain():
+        from dogma_model.cpu.convolution import ConvolutionBackend
+
+        return ConvolutionBackend(model, thread_count())
+    return fastest_backend(model)
 
 
 def fastest_network(model: SequenceModel, device: torch.device) -> Network:

@@ -47,7 +47,7 @@ class GatedConvolution(Mixer):
 
     def reference(self, local_btc: Tensor) -> Tensor:
         signal_btc, gate_btc = self._gates(local_btc)
-        exponent_cm, residue_cm = self._modes()
+        exponent_cm, residue_cm = self.modes()
         length = local_btc.shape[1]
         filter_tc = torch.stack([(residue_cm * (exponent_cm * t).exp()).sum(1).real for t in range(length)])
         convolved = [(signal_btc[:, : t + 1] * filter_tc[: t + 1].flip(0)).sum(1) for t in range(length)]
@@ -58,7 +58,7 @@ class GatedConvolution(Mixer):
 
     def step(self, local_bc: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         signal_bc, gate_bc = self._gates(local_bc)
-        exponent_cm, residue_cm = self._modes()
+        exponent_cm, residue_cm = self.modes()
         modes_bcm = exponent_cm.exp() * torch.view_as_complex(state) + signal_bc[..., None]
         convolved_bc = (residue_cm * modes_bcm).real.sum(2)
         return gate_bc * torch.addcmul(convolved_bc, self.skip, signal_bc), torch.view_as_real(modes_bcm)
@@ -83,7 +83,7 @@ class GatedConvolution(Mixer):
         value, before, after = project(local, self.mix_in).chunk(3, -1)
         return value * before, after
 
-    def _modes(self) -> tuple[Tensor, Tensor]:
+    def modes(self) -> tuple[Tensor, Tensor]:
         """The filter at distance t is the real part of the sum of residue × exp(exponent × t)."""
         decay_cm = self.log_decay.exp() + _SLOWEST_DECAY
         # A frequency moves in units of its mode's bandwidth, or one update would scramble a long memory.
@@ -96,7 +96,7 @@ class GatedConvolution(Mixer):
     def _in_spans(self, signal_btc: Tensor, modes_bcm: Tensor) -> tuple[Tensor, Tensor]:
         """Within a span the filter is a matrix. From one span to the next, the modes carry all that came before."""
         sequences, span = len(signal_btc), min(_SPAN, signal_btc.shape[1])
-        exponent_cm, residue_cm = self._modes()
+        exponent_cm, residue_cm = self.modes()
         lags = torch.arange(span + 1, device=exponent_cm.device)
         powers_ctm = (exponent_cm[:, None] * lags[:, None]).exp()
         taps_ctm = residue_cm[:, None] * powers_ctm
@@ -116,7 +116,7 @@ class GatedConvolution(Mixer):
 
     def _filter(self, length: int) -> Tensor:
         """With t = coarse + fine, two tables of √length powers and one product give every tap."""
-        exponent_cm, residue_cm = self._modes()
+        exponent_cm, residue_cm = self.modes()
         side = math.isqrt(length - 1) + 1
         counts = torch.arange(side, device=exponent_cm.device)
         coarse = residue_cm[:, None] * (exponent_cm[:, None] * (side * counts[:, None])).exp()

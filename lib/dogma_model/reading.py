@@ -6,10 +6,11 @@ The result is that of one pass over each whole sequence, opened by a boundary. S
 import itertools
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -18,10 +19,11 @@ from threadpoolctl import ThreadpoolController
 
 from dogma_model.backend import Backend, Bytes, Floats
 from dogma_model.base import BOUNDARY, SequenceModel, State
-from dogma_model.fastest import fastest_backend
+from dogma_model.fastest import fastest_for_reading
 from dogma_model.hardware import thread_count
 from dogma_protocol.errors import BadInputError, DogmaError
 
+T = TypeVar("T")
 Advance = Callable[[int], None]  # Told how many more positions are done. What it raises ends the reading.
 Run = Callable[[Bytes, State], tuple[Floats, State]]
 
@@ -45,6 +47,11 @@ class Fork(NamedTuple):
     second: bytes
 
 
+class _Call(NamedTuple):
+    run: Run
+    positions: int  # In one call.
+
+
 def unwatched(positions: int) -> None:
     """The `Advance` of a caller that shows no progress."""
 
@@ -61,13 +68,13 @@ class Reader:
         """Leaves the process's thread counts and its standard output as they were: they may be a notebook's."""
         threads = torch.get_num_threads()
         with ThreadpoolController().limit(), redirect_stdout(sys.stderr):
-            backend = fastest_backend(model.eval())
+            backend = fastest_for_reading(model.eval())
         torch.set_num_threads(min(threads, thread_count()))
         return cls(backend)
 
     def losses(self, sequences: Sequence[bytes], advance: Advance = unwatched) -> Iterator[Stretch]:
         """In nats. Sequences come in any order, and each one's stretches in its own."""
-        return self._read(sequences, self._backend.resume, advance)
+        return self._read(sequences, self._resume, advance)
 
     def hidden(self, sequences: Sequence[bytes], advance: Advance = unwatched) -> Iterator[Stretch]:
         """The last layer's output once each byte is read."""
@@ -75,67 +82,72 @@ class Reader:
         def run(batch_bt: Bytes, state: State) -> tuple[Floats, State]:
             return self._backend.hidden(batch_bt[:, 1:].copy(), state)
 
-        return self._read(sequences, run, advance, self._opened)
+        return self._read(sequences, self._call(run, self._backend.hidden_positions), advance, self._opened)
 
     def forks(self, forks: Sequence[Fork], advance: Advance = unwatched) -> NDArray[np.float64]:
         """By fork, the summed loss of each way to go on, without that of its boundaries."""
-        nats, resume = np.zeros((len(forks), 2)), self._backend.resume
-        self._require_affordable(max((len(f.opening) + _ending(f) for f in forks), default=0))
-        order = sorted(range(len(forks)), key=lambda n: (len(forks[n].opening), _ending(forks[n])))
-        for length, alike in itertools.groupby(order, lambda n: len(forks[n].opening)):
-            for rows in self._batches(list(alike), lambda n: max(length, _ending(forks[n]))):  # noqa: B023
-                openings_bt, shared = _as_batch([forks[row].opening for row in rows]), self._empty(len(rows))
+        # The alleles of one site share their opening and the reference's way, which are read once.
+        nats: dict[bytes, dict[bytes, float]] = defaultdict(dict)
+        for opening, first, second in forks:
+            nats[opening] |= {first: 0, second: 0}
+        longest = {opening: max(map(len, endings)) for opening, endings in nats.items()}
+        self._require_affordable(max((len(opening) + n for opening, n in longest.items()), default=0))
+        resume = self._resume
+        for _, alike in itertools.groupby(sorted(nats, key=lambda each: (len(each), longest[each])), len):
+            for openings in _batches(resume, alike, len):
+                openings_bt, shared = _as_batch(openings), self._empty(len(openings))
                 for _, _, state in self._along(openings_bt, shared, resume, advance):
                     shared = state
-                for side in (0, 1):
-                    batch_bt = _as_batch([forks[row][side + 1] for row in rows])
-                    batch_bt[:, 0] = openings_bt[:, -1]
-                    for start, losses_bt, _ in self._along(batch_bt, shared, resume, advance):
-                        scored_bt = batch_bt[:, start + 1 : start + 1 + losses_bt.shape[1]] != BOUNDARY
-                        nats[rows, side] += losses_bt.sum(1, np.float64, where=scored_bt)
-        return nats
+                ways = [(row, ending) for row, opening in enumerate(openings) for ending in nats[opening]]
+                for batch in _batches(resume, sorted(ways, key=_ending_length), _ending_length):
+                    rows, batch_bt = [row for row, _ in batch], _as_batch([ending for _, ending in batch])
+                    batch_bt[:, 0] = openings_bt[rows, -1]
+                    sums_b = self._summed(batch_bt, [part[rows] for part in shared], advance)
+                    for (row, ending), total in zip(batch, sums_b, strict=True):
+                        nats[openings[row]][ending] = total
+        read = itertools.chain(nats, *nats.values())
+        advance(sum(map(scored, itertools.chain(*forks))) - sum(map(scored, read)))
+        return np.array([[nats[f.opening][way] for way in f[1:]] for f in forks], np.float64).reshape(-1, 2)
+
+    def _summed(self, batch_bt: Bytes, state: State, advance: Advance) -> NDArray[np.float64]:
+        sums_b = np.zeros(len(batch_bt))
+        for start, losses_bt, _ in self._along(batch_bt, state, self._resume, advance):
+            scored_bt = batch_bt[:, start + 1 : start + 1 + losses_bt.shape[1]] != BOUNDARY
+            sums_b += losses_bt.sum(1, np.float64, where=scored_bt)
+        return sums_b
 
     def _read(
         self,
         sequences: Sequence[bytes],
-        run: Run,
+        call: _Call,
         advance: Advance,
         begin: Callable[[int], State] | None = None,
     ) -> Iterator[Stretch]:
         lengths = list(map(len, sequences))
         self._require_affordable(max(lengths, default=0))
-        for rows in self._batches(sorted(range(len(lengths)), key=lengths.__getitem__), lengths.__getitem__):
+        for rows in _batches(call, sorted(range(len(lengths)), key=lengths.__getitem__), lengths.__getitem__):
             batch_bt, state = _as_batch([sequences[row] for row in rows]), (begin or self._empty)(len(rows))
-            for start, values_bt, _ in self._along(batch_bt, state, run, advance):
+            for start, values_bt, _ in self._along(batch_bt, state, call, advance):
                 for row, values in zip(rows, values_bt, strict=True):
                     if lengths[row] > start:
                         yield Stretch(row, start, values[: lengths[row] - start])
 
     def _along(
-        self, batch_bt: Bytes, state: State, run: Run, advance: Advance
+        self, batch_bt: Bytes, state: State, call: _Call, advance: Advance
     ) -> Iterator[tuple[int, Floats, State]]:
-        step = max(self._positions // len(batch_bt), 1)
+        step = max(call.positions // len(batch_bt), 1)
         for start in range(0, batch_bt.shape[1] - 1, step):
             part_bt = batch_bt[:, start : start + step + 1]
             # A backend with threads of its own needs BLAS to have none.
             with self._lock, self._pools.limit(limits=1, user_api="blas"):
-                values_bt, state = run(part_bt, state)
+                values_bt, state = call.run(part_bt, state)
             if not np.isfinite(values_bt).all():
                 raise DogmaError("The model's predictions are not finite. Use another model.")
             advance(int((part_bt[:, 1:] != BOUNDARY).sum()))
             yield start, values_bt, state
 
-    def _batches(self, rows: list[int], length: Callable[[int], int]) -> Iterator[list[int]]:
-        """`rows` are in order of length, so that little is padding."""
-        batch: list[int] = []
-        for row in rows:
-            # A sequence's state is as large as many positions, however short it is.
-            if batch and (len(batch) + 1) * max(length(row), 16) > self._positions:
-                yield batch
-                batch = []
-            batch.append(row)
-        if batch:
-            yield batch
+    def _call(self, run: Run, positions: int) -> _Call:
+        return _Call(run, _POSITIONS_WITH_ATTENTION if self._state_grows else positions)
 
     def _empty(self, sequences: int) -> State:
         return self.model.initial_state(sequences)
@@ -158,13 +170,30 @@ class Reader:
     def _state_grows(self) -> bool:
         return [part.shape for part in self._state_after_boundary] != [part.shape for part in self._empty(1)]
 
-    @cached_property
-    def _positions(self) -> int:
-        return _POSITIONS_WITH_ATTENTION if self._state_grows else self._backend.positions
+    @property
+    def _resume(self) -> _Call:
+        return self._call(self._backend.resume, self._backend.positions)
 
 
-def _ending(fork: Fork) -> int:
-    return max(len(fork.first), len(fork.second))
+def _batches(call: _Call, rows: Iterable[T], length: Callable[[T], int]) -> Iterator[list[T]]:
+    """`rows` are in order of length, so that little is padding."""
+    batch: list[T] = []
+    for row in rows:
+        # A sequence's state is as large as many positions, however short it is.
+        if batch and (len(batch) + 1) * max(length(row), 16) > call.positions:
+            yield batch
+            batch = []
+        batch.append(row)
+    if batch:
+        yield batch
+
+
+def scored(tokens: bytes) -> int:
+    return len(tokens) - tokens.count(BOUNDARY)
+
+
+def _ending_length(way: tuple[int, bytes]) -> int:
+    return len(way[1])
 
 
 def _as_batch(sequences: Sequence[bytes]) -> Bytes:

@@ -9,6 +9,7 @@ import torch
 from dogma_model import reading
 from dogma_model.backend import Backend
 from dogma_model.cpu.backend import FusedBackend
+from dogma_model.cpu.convolution import ConvolutionBackend
 from dogma_model.cpu.lane import Lane
 from dogma_model.families import FAMILIES
 from dogma_model.reading import Fork, Reader
@@ -51,9 +52,12 @@ def test_a_mixer_that_can_only_step_resumes_too():
 
 
 @pytest.mark.parametrize("threads", [0, 1, 3])
-def test_long_and_short_sequences_are_read_as_if_whole_and_alone(threads):
-    model = random_model()
-    backend = FusedBackend(model, threads) if threads else Backend(model)
+@pytest.mark.parametrize(
+    ("family", "fused"), [("gated-recurrence", FusedBackend), ("long-convolution", ConvolutionBackend)]
+)
+def test_long_and_short_sequences_are_read_as_if_whole_and_alone(family, fused, threads):
+    model = random_model(Architecture(family=family, width=16))
+    backend = fused(model, threads) if threads else Backend(model)
     backend.positions = 2600
     sequences = [random_dna(length, length) for length in (5203, 1, 0, 40, 1025, 1100, 3, 41)]
     told = []
@@ -71,6 +75,25 @@ def test_both_ways_of_a_fork_go_on_from_its_opening(family):
         [whole(model, f.opening + way + b"A")[len(f.opening) : -1].sum() for way in f[1:]] for f in forks
     ]
     np.testing.assert_allclose(Reader.fastest(model).forks(forks), expected, atol=1e-3)
+
+
+def test_what_the_alleles_of_a_site_share_is_read_once(monkeypatch):
+    backend, read, told = Backend(random_model()), [], []
+    forks = [Fork(random_dna(30), b"ACCA", base + b"CCA") for base in (b"C", b"G", b"T", b"A")]
+    reader, resume = Reader(backend), backend.resume
+    alone = [reader.forks([fork])[0] for fork in forks]
+    monkeypatch.setattr(
+        backend, "resume", lambda batch, state: read.append(batch[:, 1:].size) or resume(batch, state)
+    )
+    np.testing.assert_allclose(reader.forks(forks, told.append), alone, atol=1e-4)
+    assert (sum(read), sum(told)) == (30 + 4 * 4, 4 * (30 + 4 + 4))
+    assert reader.forks([]).shape == (0, 2)
+
+
+def test_embeddings_are_read_in_calls_that_suit_torch_and_not_the_threads_of_the_kernels():
+    backend = FusedBackend(random_model(), 3)
+    backend.hidden_positions = 100
+    assert [len(each.values) for each in Reader(backend).hidden([random_dna(250)])] == [100, 100, 50]
 
 
 def test_a_fault_in_one_thread_leaves_no_other_waiting(monkeypatch):

@@ -30,7 +30,7 @@ _SUMMED_AT_ONCE = 1 << 17  # Values of the gradient: they stay in a core's cache
 
 
 class FusedBackend(Backend):
-    def __init__(self, model: SequenceModel, threads: int) -> None:
+    def __init__(self, model: SequenceModel, threads: int, lane: Callable[..., Lane] = Lane) -> None:
         super().__init__(model)
         threadpool_limits(1, "blas")
         torch.set_num_threads(1)
@@ -41,7 +41,7 @@ class FusedBackend(Backend):
             matrices = ["head", *model.hidden_matrices()]
             self._rounded = {name: torch.from_numpy(weights[name]).bfloat16() for name in matrices}
         self._weights, self.positions = weights, _PIECES_RESUMED * _LARGEST_PIECE * threads
-        self._lanes = [Lane(model.architecture, weights, self._rounded) for _ in range(threads)]
+        self._lanes = [lane(model.architecture, weights, self._rounded) for _ in range(threads)]
         self._pool = ThreadPoolExecutor(max(threads - 1, 1), initializer=torch.set_num_threads, initargs=(1,))
         self._piece_gradients: list[tuple[Floats, dict[str, Floats]]] = []
 

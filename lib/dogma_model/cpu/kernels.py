@@ -145,6 +145,35 @@ def scan(projected: Floats, bias: Floats, keep: Floats, hidden: Floats, mixed: F
                 out[c] = after[c] * release[c] * _sigmoid(release[c]) * kept[c]
 
 
+@_kernel("3 3 1 3 3")
+def oscillate(projected: Floats, modes: Floats, skip: Floats, state: Floats, mixed: Floats) -> None:
+    """A long convolution, step by step. It updates `state`, which has each mode's real and imaginary parts in turn.
+
+    `modes` has, for each, both parts of its factor and then of its residue.
+    """
+    sequences, length, width = mixed.shape
+    signal = np.empty((length, width), np.float32)
+    for b in range(sequences):
+        for t in range(length):
+            value, before = projected[b, t, :width], projected[b, t, width : 2 * width]
+            for c in range(width):
+                signal[t, c] = value[c] * before[c]
+                mixed[b, t, c] = skip[c] * signal[t, c]
+        # A mode at a time is three times as fast as a position at a time.
+        for m in range(len(modes)):
+            mode, real, imaginary = modes[m], state[b, 2 * m], state[b, 2 * m + 1]
+            for t in range(length):
+                for c in range(width):
+                    x = mode[0, c] * real[c] - mode[1, c] * imaginary[c] + signal[t, c]
+                    y = mode[0, c] * imaginary[c] + mode[1, c] * real[c]
+                    real[c], imaginary[c] = x, y
+                    mixed[b, t, c] += mode[2, c] * x - mode[3, c] * y
+        for t in range(length):
+            after = projected[b, t, 2 * width :]
+            for c in range(width):
+                mixed[b, t, c] *= after[c]
+
+
 @_kernel("3 3 1 2 3 1")
 def scan_backward(
     d_mixed: Floats, projected: Floats, bias: Floats, keep: Floats, hidden: Floats, d_bias: Floats

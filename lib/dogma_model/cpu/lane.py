@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ class Lane:
         self._width, self._layers = architecture.width, architecture.layers
         self._weights, self._exact = weights, Products(weights)
         self._training = Bf16Products(rounded) if rounded else self._exact
-        self._scan = _scan_for(architecture)
+        self._architecture = architecture
         self._memory: dict[str, Floats] = {}
         self._views: dict[str, Floats] = {}
         self._sequences = self._length = 0
@@ -101,18 +102,7 @@ class Lane:
                 relay.convolve_start(depth, by_sequence(normal), weights[layer + "taps"], by_sequence(local))
             projected = product(local, layer + "mixer.mix_in", saved + "projected")
             mixed = self._buffer(saved + "mixed", width)
-            hidden = by_sequence(self._buffer(saved + "hidden", width, extra_positions=1))
-            hidden[:, 0] = relay.before[2 * depth + 1].result() if relay else 0
-            self._scan.forward(
-                by_sequence(projected),
-                *self._scan.of(weights, layer),
-                *self._scan.constants,
-                keep_lbc[depth],
-                hidden,
-                by_sequence(mixed),
-            )
-            if relay:
-                relay.after[2 * depth + 1].set_result(hidden[:, -1].copy())
+            self._mix(depth, saved, by_sequence(projected), keep_lbc[depth], by_sequence(mixed), relay)
             product(mixed, layer + "mix_out", "update")
             normal = self._normalize(stream, update, saved + "feed")
             inner = product(normal, layer + "feed_in", saved + "inner")
@@ -161,6 +151,20 @@ class Lane:
             )
             through_norm(layer + "mix", d_narrow)
         kernels.embedding_backward(by_sequence(d_stream), batch_bt, gradients["embedding"])
+
+    def _mix(
+        self, depth: int, saved: str, projected: Floats, keep: Floats, mixed: Floats, relay: Relay | None
+    ) -> None:
+        hidden = self._by_sequence(self._buffer(saved + "hidden", self._width, extra_positions=1))
+        hidden[:, 0] = relay.before[2 * depth + 1].result() if relay else 0
+        vectors = self._scan.of(self._weights, f"layers.{depth}.")
+        self._scan.forward(projected, *vectors, *self._scan.constants, keep, hidden, mixed)
+        if relay:
+            relay.after[2 * depth + 1].set_result(hidden[:, -1].copy())
+
+    @cached_property
+    def _scan(self) -> Scan:
+        return _scan_for(self._architecture)
 
     def _normalize(self, stream: Floats, update: Floats, name: str) -> Floats:
         normal, scales = self._buffer(name, self._width), self._buffer(name + ".scales", 1)
