@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from dogma.cli.commands.running import init
-from dogma.local import manifests
+from dogma.local import dna_project, manifests
 from dogma_corpus import spec
 from dogma_protocol.errors import BadInputError
 
@@ -50,6 +50,13 @@ def test_a_wrong_file_is_refused_and_nothing_is_written(tmp_path, content, more,
     with pytest.raises(BadInputError, match=cause):
         run("--dna", "a.fa", *more)
     assert not list(tmp_path.glob("*.yaml"))
+
+
+@pytest.mark.parametrize(("least", "is_long"), [(12, True), (13, False)])
+def test_a_large_genome_keeps_its_training_records_whole(tmp_path, monkeypatch, least, is_long):
+    monkeypatch.setattr(dna_project, "_LONG_RECORDS_FROM", least)
+    run("--dna", "no.fa", "E. coli #1.fna.gz")
+    assert spec.load(tmp_path / "corpus.yaml")[0].split.long_records is is_long
 
 
 def test_a_project_that_was_edited_is_not_overwritten(tmp_path):

@@ -14,6 +14,8 @@ from dogma_protocol.contract import DNA_V1
 from dogma_protocol.errors import BadInputError
 
 _LEAST_BYTES, _MOST_BYTES = 100_000, 3_000_000  # In a round. The most take about a minute of one core.
+# Larger than any bacterium's genome, and so full of repeats: cutting those out of training would shred it.
+_LONG_RECORDS_FROM = 15_000_000
 _SUFFIXES = re.compile(
     r"(\.(fa|fna|fasta|fas|fq|fastq|gb|gbk|gbff|txt|gz|bgz|bz2|xz|zst|zip|tar|tgz))+$", re.I
 )
@@ -21,6 +23,8 @@ _SUFFIXES = re.compile(
 _CORPUS = """\
 name: genomes
 version: "1"  # A version never changes. After an edit, raise it here and in loop.yaml.
+split:
+  longRecords: {long_records}  # If true, held-out data loses what overlaps, and training records stay whole.
 # Each source gives 5% to validation and 5% to test, and its loss on them is gated on its own.
 # `weight` is its share of training, here its size in Mb. `origin` and `licence` go on an export's model card.
 sources:
@@ -76,8 +80,10 @@ def files(genomes: Sequence[Path], folder: Path, scratch: Path) -> dict[str, byt
         for name, g in zip(_names(genomes), read, strict=True)
     )
     budget = min(max(sum(genome.bases for genome in read), _LEAST_BYTES), _MOST_BYTES)
+    is_large = max(genome.bases for genome in read) >= _LONG_RECORDS_FROM
+    corpus = _CORPUS.format(long_records=json.dumps(is_large), sources="".join(sources))
     return {
-        "corpus.yaml": _CORPUS.format(sources="".join(sources)).encode(errors="backslashreplace"),
+        "corpus.yaml": corpus.encode(errors="backslashreplace"),
         "loop.yaml": _LOOP.format(contract=DNA_V1.name, budget=budget).encode(),
     }
 
