@@ -36,7 +36,7 @@ def test_an_upgrade_changes_the_crds_and_keeps_the_generated_keys(restored, tmp_
         path.write_text(yaml.safe_dump(crd))
     before = secrets()
     restored.upgrade(chart=chart)
-    assert restored.admin.kubectl("get", "crds", "-o=json").count("From a later release.") == 3
+    assert restored.admin.kubectl("get", "crds", "-o=json").count("From a later release.") == 4
     assert len(before) == 3 and secrets() == before
 
 
@@ -45,7 +45,7 @@ def test_all_namespaces_widens_both_the_rights_and_the_policies(restored):
     operator = restored.admin.as_service_account(restored.home, "dogma-operator")
     assert operator.kubectl("auth", "can-i", "watch", "cycles", "--all-namespaces") == "yes\n"
     bindings = restored.admin.get("validatingadmissionpolicybindings")["items"]
-    assert [binding["spec"]["matchResources"]["namespaceSelector"] for binding in bindings] == [{}, {}]
+    assert [binding["spec"]["matchResources"]["namespaceSelector"] for binding in bindings] == [{}] * 4
 
 
 def test_a_second_release_fits_beside_the_first(installed):

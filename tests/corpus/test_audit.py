@@ -167,6 +167,7 @@ runpy.run_module("dogma_corpus.audit", run_name="__main__")
 """
 
 
+@pytest.mark.slow
 def test_a_warmed_read_only_cache_leaves_nothing_to_compile(job, tmp_path):
     cache = {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
     subprocess.run([sys.executable, "-m", "dogma_corpus.warm"], env=os.environ | cache, check=True)

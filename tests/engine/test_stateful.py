@@ -9,6 +9,7 @@ from contextlib import suppress
 from fractions import Fraction
 from itertools import count
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -199,6 +200,7 @@ class Loop(RuleBasedStateMachine):
 SEEN = {"promotions": 0, "rollbacks": 0}
 
 
+@pytest.mark.slow
 def test_the_live_model_changes_only_through_a_green_verdict_or_a_request():
     Loop.TestCase.settings = settings(
         max_examples=60, stateful_step_count=50, suppress_health_check=list(HealthCheck)

@@ -38,6 +38,7 @@ print(len(kernels.scan.stats.cache_hits), kernels.scan.stats.cache_path)
 """
 
 
+@pytest.mark.slow
 def test_kernels_warmed_into_an_image_are_loaded_from_a_read_only_cache(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-m", "dogma_model.warm"], env=environment, check=True)

@@ -15,6 +15,7 @@ from dogma.kube.runtime.client import JOBS, POINTERS
 from dogma.kube.runtime.objects import controller_of, stamp_of, time_of, uid_of
 from dogma.ledger.chain import Ledger
 from tests.monitoring.prometheus import ALERTS, DASHBOARD, program, run_prometheus
+from tests.production.support import PODS
 from tests.support.resources import cycle, eventually, pointer, resource, toy
 
 QUEUED, SECONDS, GPUS = 30, {"train": 1800, "challenge": 60}, {"train": 4, "challenge": 1}
@@ -63,7 +64,7 @@ def play(dogma):
     eventually(lambda: any("/resume/" in key for key in dogma.store.list("jobs/")))
     dogma.client.delete(JOBS, dogma.namespace, dogma.node.jobs[-1]["metadata"]["name"])
     eventually(lambda: dogma.candidate("fresh")["phase"] == "Rejected", 180)
-    dogma.cluster.apply(pointer(**judge, approval="Manual"), cycle(trainer=trainer, rounds=4))
+    dogma.cluster.apply(pointer(**judge, approval="Manual", deliver=[PODS]), cycle(trainer=trainer, rounds=4))
     dogma.finish()
 
 
@@ -95,6 +96,7 @@ def require(prometheus, namespace, expected):
 
 
 @pytest.mark.parametrize("settings", [{"resyncSeconds": 2}])
+@pytest.mark.slow
 def test_every_panel_is_right_with_one_operator_with_two_and_after_a_restart(dogma, tmp_path):
     began = time.time()
     with run_prometheus(tmp_path) as prometheus:

@@ -61,6 +61,7 @@ def test_apply_leads_to_promotions_that_kubectl_shows_and_waits_for(dogma):
     assert "dogma_reconcile_seconds_count" in metrics
 
 
+@pytest.mark.slow
 def test_two_operators_and_rapid_edits_make_one_job_a_stage_and_one_entry_a_decision(dogma):
     dogma.start_operator()
     # Jobs that outlast a request, as real ones do. One that came and went meanwhile is stopped by `fetch`.

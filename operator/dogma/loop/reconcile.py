@@ -37,7 +37,7 @@ class Reconciler:
     ) -> None:
         self.ledger, self._jobs, self._clock = ledger, Jobs(ledger.store, runner), clock
         self._situation = partial(Situation, is_vouched=is_vouched)
-        self._revision = 0  # The newest that has been yielded.
+        self._revision: int | None = None  # The newest that has been yielded.
         self._policy_flips = 0
 
     def reconcile(self, read_specs: Callable[[], Specs]) -> Iterator[Decision]:
@@ -62,11 +62,12 @@ class Reconciler:
                 seen.clear()  # The other writer may have started or removed Jobs.
             view = recorded or LedgerView(self.ledger)
             self.ledger.publish(view.head)
-        if view.state.revision != self._revision:
+        if self._revision not in (None, view.state.revision):
             # Another writer may have rolled back, which followers must learn even if no Job can be started.
-            self._revision = view.state.revision
             yield decision
+        self._revision = 0  # So that, should this fail, the next pass tells them.
         self._jobs.run_only(decision.wanted.values(), seen)
+        self._revision = view.state.revision
         self._policy_flips *= bool(decision.wanted)
         yield decision
 
