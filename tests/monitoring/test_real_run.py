@@ -225,7 +225,7 @@ def check_the_rest_of_the_chart(prometheus, dogma):
         urllib.request.urlopen(f"http://127.0.0.1:{dogma.operators[0].metrics_port}/metrics").read().decode()
     )
     assert not re.search("evolve|fresh|sha256", text)
-    assert text.count('pointer="dna"') == 85
+    assert text.count('pointer="dna"') == 86
     linted = subprocess.run(
         [program("promtool"), "check", "metrics"], input=text, capture_output=True, text=True
     )

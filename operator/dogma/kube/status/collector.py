@@ -38,7 +38,13 @@ class LoopCollector(Collector):
 
 def _conditions(pointer: Json, cycles: list[Json]) -> Iterator[Sample]:
     """From status, which also tells of a ledger that cannot be read."""
-    for condition in ("Ready", "Stalled", "Unproven", "RequestRefused"):
+    # These two exist only where the spec asks for them, so that a 0 means something.
+    optional = [
+        each
+        for each in ("Delivered", "Watching")
+        if condition_of(pointer, each) or condition_of(pointer, each, "False")
+    ]
+    for condition in ("Ready", "Stalled", "Unproven", "RequestRefused", *optional):
         yield Sample("dogma_pointer_condition", bool(condition_of(pointer, condition)), (condition,))
     phases = [cycle.get("status", {}).get("phase", "Waiting") for cycle in cycles]
     for phase in get_args(CyclePhase):
