@@ -1,7 +1,7 @@
 # Benchmarks. docs/reference/speed.md explains the parts and the variables.
 .PHONY: bench gpu
 
-PARTS ?= models overlap search overhead history scale nights
+PARTS ?= models overlap search overhead history scale watch nights
 BENCH_models = benchmarks.models --data '$(DATA)'
 BENCH_families = benchmarks.families --data '$(DATA)'
 BENCH_overlap = benchmarks.overlap --data '$(DATA)'
@@ -9,6 +9,7 @@ BENCH_search = benchmarks.search --data '$(DATA)'
 BENCH_overhead = benchmarks.orchestration.overhead
 BENCH_history = benchmarks.orchestration.history
 BENCH_scale = benchmarks.orchestration.scale
+BENCH_watch = benchmarks.orchestration.watch
 BENCH_use = benchmarks.use --data '$(DATA)'
 BENCH_store = benchmarks.store
 BENCH_nights = benchmarks.nights
