@@ -53,8 +53,11 @@ def require_support():
 @contextmanager
 def run_node(state):
     """Leaves only logs and settings in `state`."""
-    for program in ("kubelet", "kubectl", "helm", "etcd", "coredns"):
-        tool(program)  # Now, as there is no network inside.
+    # Now, as there is no network inside.
+    for program in ("kubelet", "kubectl", "helm", "etcd", "coredns", "crane", "cosign"):
+        tool(program)
+    if not shutil.which("prometheus"):
+        tool("prometheus")
     shutil.rmtree(state, ignore_errors=True)
     state.mkdir(mode=0o700, parents=True)
     namespaces = ["--mount", "--net", "--pid", "--cgroup", "--uts", "--fork", "--mount-proc", "--kill-child"]
