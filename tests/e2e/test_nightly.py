@@ -97,7 +97,7 @@ def site(release, cluster, store_server, images, own_node, tmp_path):
         edit(example / "kustomization.yaml", ("# components:", "components:"))
         edit(
             example / "production/kustomization.yaml",
-            ("YOUR_REGISTRY/dogma-operator, newTag: 0.1.0", f"'{name}', newTag: '{tag}'"),
+            ("YOUR_REGISTRY/dogma-operator, newTag: VERSION", f"'{name}', newTag: '{tag}'"),
         )
         edit(
             example / "production/pointer.yaml",

@@ -4,7 +4,7 @@ kind: Component
 resources: [server.yaml]
 
 images:
-  - {name: dogma-operator, newName: YOUR_REGISTRY/dogma-operator, newTag: 0.1.0}
+  - {name: dogma-operator, newName: YOUR_REGISTRY/dogma-operator, newTag: VERSION}
 
 configMapGenerator:
   - name: tickets-server
