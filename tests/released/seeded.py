@@ -1,10 +1,9 @@
-"""Seeded runs of the engine. `python -m tests.released.seeded NAME` stores them, for later releases to verify."""
+"""Seeded runs of the engine, which `record` stores for later releases to verify."""
 
 import io
 import json
 import math
 import random
-import sys
 import tarfile
 import tempfile
 from contextlib import suppress
@@ -81,8 +80,8 @@ def stored(release):
             yield world
 
 
-if __name__ == "__main__":
-    with tarfile.open(HERE / f"{sys.argv[1]}-seeded.tar.xz", "x:xz") as archive:
+def record(release):
+    with tarfile.open(HERE / f"{release}-seeded.tar.xz", "x:xz") as archive:
         for seed in SEEDS:
             data = json.dumps({key: value.decode() for key, value in run(seed).store.values.items()}).encode()
             member = tarfile.TarInfo(f"{seed}.json")

@@ -9,10 +9,14 @@ from dogma.rules.versions import CURRENT
 from tests.released import seeded
 from tests.support.world import scores
 
+FIRST, *LATER = sorted(path.name.split("-")[0] for path in seeded.HERE.glob("*-seeded.tar.xz"))
 
-@pytest.fixture(scope="module")
-def worlds():
-    return dict(zip(seeded.SEEDS, seeded.stored("0.1.0"), strict=True))
+
+@pytest.fixture(
+    scope="module", params=[FIRST, *(pytest.param(each, marks=pytest.mark.slow) for each in LATER)]
+)
+def worlds(request):
+    return dict(zip(seeded.SEEDS, seeded.stored(request.param), strict=True))
 
 
 def events(world):
