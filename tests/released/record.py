@@ -1,4 +1,4 @@
-"""`python -m tests.released.record RELEASE` stores a small real run, and the seeded ones, for later releases to open."""
+"""`python -m tests.released.record RELEASE` stores a real run and the seeded ones, for later releases to open."""
 
 import json
 import os
