@@ -5,6 +5,7 @@ import os
 
 from dogma_protocol import workload
 from dogma_protocol.errors import BadInputError, DogmaError
+from dogma_protocol.extras import needing
 from dogma_protocol.messages import DeliverRequest, DeliverResult
 
 _KINDS = ("mlflow", "oci", "git")
@@ -19,13 +20,9 @@ def deliver(folders: workload.Folders) -> None:
         raise BadInputError(f"The built-in deliverer knows {', '.join(_KINDS)}. Give this target a command.")
     for name in os.environ.keys() & {*_USERS, *_SECRETS}:
         os.environ[name] = os.environ[name].strip("\r\n")  # A Secret that was made from a file ends in one.
-    try:
+    with needing("deliver", f"The {request.kind} deliverer"):
         # Only the one that is needed, since their libraries are slow to load.
         target = importlib.import_module(f"dogma_deliverer.{request.kind}")
-    except ModuleNotFoundError as error:
-        raise DogmaError(
-            f"{error.name} is missing. Install dogma-operator with its [deliver] extra."
-        ) from None
     try:
         reference = target.deliver(request, folders.inputs / "checkpoint")
     except DogmaError as error:

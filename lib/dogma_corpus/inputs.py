@@ -13,6 +13,7 @@ from dogma_corpus import archives
 from dogma_corpus.formats import InputFile, opening
 from dogma_protocol.builds import SOURCES_KEYS
 from dogma_protocol.errors import BadInputError, StoreError
+from dogma_protocol.extras import needing
 from dogma_protocol.store import Store, open_store
 from dogma_protocol.trees import MAX_FILES
 
@@ -38,12 +39,10 @@ class Access:
         key, secret = map(os.environ.get, SOURCES_KEYS.values())
         if not (key or self.endpoint or self.region or self.is_confined):
             return open_store(f"s3://{name}")
-        try:
+        with needing("s3", f"s3://{name}"):
             from botocore import UNSIGNED
 
             from dogma_protocol.store.s3 import S3Store, connect
-        except ModuleNotFoundError as error:
-            raise BadInputError(f"s3://{name} needs boto3. Install dogma-operator[s3].") from error
         given = {"region_name": self.region, "aws_access_key_id": key, "aws_secret_access_key": secret}
         settings = {name: value for name, value in given.items() if value}
         signature = UNSIGNED if self.is_confined and not key else None

@@ -1,6 +1,5 @@
 """For programs that consume a live model. It needs the store alone: no cluster, and no torch."""
 
-import os
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -49,13 +48,8 @@ class Pointer:
         self, name: str, store: Store | str | Path | None = None, namespace: str = "default"
     ) -> None:
         """`store` defaults to $DOGMA_STORE, and then to .dogma."""
-        if not isinstance(store, Store):
-            store = open_store((os.environ.get("DOGMA_STORE") or ".dogma") if store is None else str(store))
-        self.name, self._namespace, self._entries = (
-            name,
-            namespace,
-            entries.Entries(store, f"{namespace}/{name}"),
-        )
+        self.name, self._namespace = name, namespace
+        self._entries = entries.Entries(open_store(store), f"{namespace}/{name}")
 
     def live(self) -> Live:
         if (record := next(live.records(self._entries), None)) is None:

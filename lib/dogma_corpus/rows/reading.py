@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TextIO
 from dogma_corpus import formats, notations
 from dogma_corpus.formats import MAX_LINE, InputFile, decompressed
 from dogma_corpus.rows.layouts import Layout
+from dogma_protocol.extras import needing
 
 TEXT = "text"  # The one column of a file of lines.
 _BATCH_ROWS, _BATCH_CHARACTERS = 8192, 4 << 20
@@ -107,10 +108,8 @@ def opened(file: InputFile) -> Iterator[TextIO]:
 
 @contextmanager
 def parquet_file(file: InputFile) -> Iterator[Any]:
-    try:
+    with needing("parquet", f"{file.shown}: reading Parquet"):
         import pyarrow.parquet
-    except ImportError:
-        raise file.refusal("reading Parquet needs pyarrow. Install dogma-operator[parquet].") from None
     try:
         with decompressed(file) as stream:
             source = pyarrow.BufferReader(stream.read()) if formats.codec_of(file) else file.path

@@ -17,7 +17,7 @@ _RESERVE_BYTES = 2 << 20
 
 class FolderStore(Store):
     def __init__(self, root: Path) -> None:
-        self.root = root.resolve()
+        self.root = Path(os.path.realpath(root))  # `resolve` raises for a loop of links.
         self.uri = self.root.as_uri()
         self._drafts = self.root / ".drafts"
         self._swept = False
@@ -91,7 +91,7 @@ class FolderStore(Store):
         with suppress(OSError):
             if shutil.disk_usage(self.root).free > 2 * _RESERVE_BYTES:
                 with (self.root / ".reserve").open("xb") as file:
-                    os.posix_fallocate(file.fileno(), 0, _RESERVE_BYTES)
+                    file.write(os.urandom(_RESERVE_BYTES))  # Zeros take no room on a disk that compresses.
 
     def _prepare_drafts(self) -> None:
         _make_durable_folder(self._drafts)

@@ -17,6 +17,7 @@ from dogma_protocol.records import Digest, Record
 
 Approval = Literal["Automatic", "Manual"]
 CARRIED_OUT = "CarriedOut"
+MAX_REASON = 1024
 _RULES = (
     "minRealShare",
     "forbidAttention",
@@ -179,7 +180,7 @@ class Request(Record):
     by: str | None = Field(
         None, max_length=512, description="Who asks. An API server refuses any name but the writer's own."
     )
-    reason: str | None = Field(None, max_length=1024, description="Why, for the ledger.")
+    reason: str | None = Field(None, max_length=MAX_REASON, description="Why, for the ledger.")
 
     @model_validator(mode="after")
     def _says_what_it_is_meant_for(self) -> Self:

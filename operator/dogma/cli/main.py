@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from typing import NoReturn
 
 import click
@@ -76,25 +77,33 @@ def _run(name: str, settings: CommandLine) -> NoReturn:
     atexit.register(gc.freeze)
     # Stopped like Ctrl-C, so that workloads get the chance to save a snapshot.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(execute(name, settings, sys.argv[1:]))
+
+
+def execute(name: str, settings: CommandLine, arguments: Sequence[str]) -> int:
+    """Returns the exit code. A failure is shown as a message."""
     try:
-        sys.exit(dogma(prog_name=name, obj=settings, standalone_mode=False) or 0)
+        return int(dogma(arguments, name, obj=settings, standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
-        sys.exit(error.exit_code)
+        return error.exit_code
     except click.Abort:
-        _fail("Interrupted. Nothing is lost: run the same command to go on.", _INTERRUPTED)
+        return _fail("Interrupted. Nothing is lost: run the same command to go on.", _INTERRUPTED)
     except DogmaError as error:
-        _fail(str(error), error.exit_code)
+        return _fail(str(error), error.exit_code)
     except Exception as error:
         if os.environ.get("DOGMA_DEBUG"):
             raise
-        _fail(
+        # Even asking whether a path exists may raise, as when its folder is closed to this user.
+        if isinstance(error, OSError) and error.filename:
+            return _fail(f"Cannot use {error.filename}: {error.strerror}. Check the path.", 1)
+        return _fail(
             f"dogma failed unexpectedly: {error!r}. Please report it, with the output under DOGMA_DEBUG=1.", 1
         )
 
 
-def _fail(message: str, exit_code: int) -> NoReturn:
+def _fail(message: str, exit_code: int) -> int:
     from dogma.cli.views.terminal import notice
 
     notice(message, "red")
-    sys.exit(exit_code)
+    return exit_code

@@ -48,12 +48,9 @@ def output_option(command: F) -> F:
 
 
 def selected_store() -> "Store":
-    import os
-
     from dogma_protocol.store import open_store
 
-    given = settings().store
-    return open_store(given if given is not None else os.environ.get("DOGMA_STORE") or ".dogma")
+    return open_store(settings().store)
 
 
 def selected_namespace() -> str:

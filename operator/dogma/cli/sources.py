@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from dogma.cli.options import selected_namespace, selected_store, settings
 from dogma_protocol.errors import BadInputError
+from dogma_protocol.extras import needing
 
 if TYPE_CHECKING:
     from dogma.api.pointer import Move, PointerStatus, Request
@@ -76,8 +77,6 @@ def _store_is_named() -> bool:
 
 
 def _cluster() -> "ClusterReader":
-    try:
+    with needing("cluster", "`kubectl dogma`"):
         from dogma.kube.remote import ClusterReader
-    except ModuleNotFoundError as error:
-        raise BadInputError("`kubectl dogma` needs dogma-operator's [cluster] extra. Install it.") from error
     return ClusterReader(settings().context, settings().namespace and selected_namespace())

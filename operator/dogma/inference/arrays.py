@@ -1,15 +1,14 @@
 """Writes embeddings as they come, and gives the file its name only once it is whole."""
 
 import itertools
-import secrets
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from importlib.util import find_spec
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 
 from dogma.inference.scoring import Embedding
+from dogma.tools.drafts import draft_of
+from dogma_protocol import extras
 from dogma_protocol.errors import BadInputError
 
 _GROUP_VALUES = 1 << 22
@@ -23,10 +22,8 @@ def writer_for(path: Path) -> Write:
     suffix = path.suffix.lower()
     if suffix not in (".npy", ".parquet"):
         raise BadInputError(f"{path} names no format. End it in .npy or .parquet.")
-    if suffix == ".parquet" and find_spec("pyarrow") is None:
-        raise BadInputError(
-            "Parquet needs pyarrow. Install dogma-operator with its [parquet] extra, or write .npy."
-        )
+    if suffix == ".parquet":
+        extras.require("pyarrow", "parquet", "Unlike .npy, Parquet")
     if path.is_dir() or not path.parent.is_dir():
         raise BadInputError(f"Cannot write {path}. Give a file in a folder that exists.")
     write = _npy if suffix == ".npy" else _parquet
@@ -36,8 +33,8 @@ def writer_for(path: Path) -> Write:
 def _npy(path: Path, embeddings: Iterable[Embedding], size: int) -> list[Path]:
     ids = path.with_suffix(".ids.txt")
     with (
-        _draft_of(path) as array_draft,
-        _draft_of(ids) as ids_draft,
+        draft_of(path) as array_draft,
+        draft_of(ids) as ids_draft,
         array_draft.open("wb") as array,
         ids_draft.open("w", encoding="utf-8", errors="replace") as names,
     ):
@@ -63,21 +60,9 @@ def _parquet(path: Path, embeddings: Iterable[Embedding], size: int) -> list[Pat
 
     schema = pyarrow.schema([("id", pyarrow.string()), ("embedding", pyarrow.list_(pyarrow.float32(), size))])
     remaining = iter(embeddings)
-    with _draft_of(path) as draft, draft.open("wb") as file, ParquetWriter(file, schema) as table:
+    with draft_of(path) as draft, draft.open("wb") as file, ParquetWriter(file, schema) as table:
         while group := list(itertools.islice(remaining, max(_GROUP_VALUES // size, 1))):
             ids = [each.id.encode(errors="replace").decode() for each in group]
             vectors = pyarrow.FixedSizeListArray.from_arrays(np.concatenate([e.vector for e in group]), size)
             table.write_table(pyarrow.table([ids, vectors], schema=schema))
     return [path]
-
-
-@contextmanager
-def _draft_of(path: Path) -> Iterator[Path]:
-    draft = path.with_name(f".dogma-{secrets.token_hex(4)}")
-    try:
-        yield draft
-        draft.replace(path)
-    except OSError as error:
-        raise BadInputError(f"Cannot write {path}: {error.strerror}. Give another --out.") from error
-    finally:
-        draft.unlink(missing_ok=True)

@@ -1,6 +1,5 @@
 """Scores the live model on the sealed split, on this machine, with an evaluator that the user has named."""
 
-import importlib.util
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from dogma.ledger.view import LedgerView
 from dogma.local import loop, manifests, programs
 from dogma.report.figures import SealedMetric, SealedScore
 from dogma.tools import sealed
-from dogma_protocol import jobs
+from dogma_protocol import extras, jobs
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.messages import ChallengeResult
 
@@ -63,8 +62,5 @@ def _built_in(view: LedgerView) -> Workload:
             f"{view.ledger.name}'s evaluator ran as the image {judge.image}, which cannot run here. "
             f"{remedy}: if that shows it to be the built-in one, this machine's copy runs."
         )
-    if not importlib.util.find_spec("torch"):
-        raise BadInputError(
-            "The built-in evaluator needs torch. Install dogma-operator with its [train] extra."
-        )
+    extras.require("torch", "train", "The built-in evaluator")
     return Workload()

@@ -1,6 +1,5 @@
 """`dogma compare`: architectures at matched compute, in one table."""
 
-import importlib.util
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -10,7 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from dogma.cli.options import output_option, place_options, selected_namespace, selected_store
-from dogma_protocol.errors import BadInputError, DogmaError
+from dogma_protocol import extras
+from dogma_protocol.errors import BadInputError
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -124,14 +124,10 @@ def compare(
         _checked(Hyperparameters, learning_rate=rate, dropout=dropout)
         for rate in dict.fromkeys(rates) or [None]
     ]
-    for module, extra in [
-        ("torch", "train"),
-        *[("transformers", "hf")] * bool(published and not interpreters),
-    ]:
-        if importlib.util.find_spec(module) is None:
-            raise DogmaError(f"This needs {module}. Install dogma-operator with its [{extra}] extra.")
-
-    from dogma_compare import comparison
+    if published and not interpreters:
+        extras.require("transformers", "hf", "--hf")
+    with extras.needing("train", "Comparing"):
+        from dogma_compare import comparison
 
     plan = comparison.Plan(architectures, batches=batches, trials=trials, seeds=range(1, seeds + 1), **given)
     with progress_bars() as bars:
@@ -161,7 +157,8 @@ def _checked(kind: type[R], **options: object) -> R:
     try:
         return kind.model_validate({name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
-        problem = error.errors()[0]
+        if not (problem := error.errors()[0])["loc"]:  # The options do not go together.
+            raise BadInputError(f"{problem['ctx']['error']}.") from None
         option = str(problem["loc"][0]).replace("_", "-")
         raise BadInputError(f"--{option} is {problem['input']!r}. {problem['msg']}.") from None
 

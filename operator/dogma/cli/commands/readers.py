@@ -9,6 +9,7 @@ import click
 from dogma.cli import sources
 from dogma.cli.options import output_option, output_with, place_options
 from dogma_protocol.errors import DogmaError
+from dogma_protocol.extras import needing
 
 _WATCH_SECONDS = 1
 pointer_option = click.option(
@@ -142,10 +143,8 @@ def generate(
 
     consumed = sources.consumed(pointer)
     live = consumed.live()
-    try:
+    with needing("train", "Generating"):
         from dogma_model.sampling import frame, generate_text
-    except ModuleNotFoundError as error:
-        raise DogmaError("Generating needs torch. Install dogma-operator with its [train] extra.") from error
     with tempfile.TemporaryDirectory() as folder:
         consumed.pull(folder, live)
         sample = generate_text(

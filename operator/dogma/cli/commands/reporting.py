@@ -1,6 +1,5 @@
 """`report`."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -81,20 +80,13 @@ def report(
 def _replacing(page: Path) -> Iterator[TextIO]:
     """Opened first, so that a path that cannot be written costs no look at the sealed split."""
     from dogma.report.page import SIGNATURE
+    from dogma.tools.drafts import draft_of
 
-    draft = page.with_name(f".dogma-report-{os.getpid()}.tmp")
-    try:
+    with draft_of(page) as draft:
         if page.exists() and not (page.is_file() and _beginning(page, len(SIGNATURE)) in (SIGNATURE, "")):
             raise BadInputError(f"{page} exists, and is not a report. Give another name.")
-        file = draft.open("w", encoding="utf-8")
-        try:
-            with file:
-                yield file
-            draft.replace(page)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise BadInputError(f"Cannot write {page}: {error.strerror}. Give another path.") from error
+        with draft.open("w", encoding="utf-8") as file:
+            yield file
 
 
 def _beginning(path: Path, length: int) -> str:

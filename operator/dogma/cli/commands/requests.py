@@ -11,7 +11,6 @@ revision_option = click.option(
     "--revision", type=click.IntRange(0), help="Act only if the pointer is still at this revision."
 )
 reason_option = click.option("--reason", metavar="TEXT", help="Why. The ledger keeps it, with your name.")
-_MAX_REASON = 1024
 
 
 @click.command()
@@ -61,12 +60,13 @@ def _ask(
     reason: str | None,
     output: str,
 ) -> None:
-    from dogma.api.pointer import Request
+    from dogma.api.pointer import MAX_REASON, Request
     from dogma.cli.views.terminal import show, text
     from dogma_protocol.errors import BadInputError, DogmaError
 
-    if reason and len(reason) > _MAX_REASON:
-        raise BadInputError(f"--reason is over {_MAX_REASON} characters. Shorten it, or link to the rest.")
+    if reason and len(reason) > MAX_REASON:
+        raise BadInputError(f"--reason is over {MAX_REASON} characters. Shorten it, or link to the rest.")
+    reason = reason and click.format_filename(reason)  # Bytes that are not UTF-8 must not stop a rollback.
     source = sources.authority()
     if revision is None and model is None:
         # By name, so that a promotion in the meantime cannot turn a rollback into one to the bad model.

@@ -6,6 +6,7 @@ import click
 
 from dogma.cli.options import place_options, selected_namespace, selected_store, settings, store_option
 from dogma_protocol.errors import BadInputError
+from dogma_protocol.extras import needing
 
 
 class _WithGenomes(click.Command):
@@ -109,8 +110,6 @@ def run(files: tuple[Path, ...]) -> None:
 @store_option
 def operator() -> None:
     """Run the Kubernetes operator. The Helm chart does this for you."""
-    try:
+    with needing("cluster", "The operator"):
         from dogma.kube.operator import serve
-    except ModuleNotFoundError as error:
-        raise BadInputError("The operator needs dogma-operator's [cluster] extra. Install it.") from error
     serve(selected_store())

@@ -11,7 +11,8 @@ import click
 from dogma.cli import sources
 from dogma.cli.options import F, output_option, place_options
 from dogma.serving.limits import Limits
-from dogma_protocol.errors import BadInputError, DogmaError
+from dogma_protocol.errors import BadInputError
+from dogma_protocol.extras import needing
 
 
 def _number(name: str, default: float, help_text: str) -> Callable[[F], F]:
@@ -82,13 +83,9 @@ def serve(
     followed = sources.consumed(pointer)
     if not wait:
         followed.live()  # Before torch is imported, so that a wrong name is refused at once.
-    try:
+    with needing("train", "Serving"):
         from dogma.inference import Reference, finding, sequences
         from dogma.serving import api, following, server, tracing
-    except ModuleNotFoundError as error:
-        raise DogmaError(
-            f"Serving needs {error.name}. Install dogma-operator with its [train] extra."
-        ) from error
     keeper = following.ModelKeeper(followed, notice, trust=trust)
     if not wait:
         keeper.catch_up()

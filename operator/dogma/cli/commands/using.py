@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,8 @@ import click
 
 from dogma.cli import sources
 from dogma.cli.options import F, output_option, output_with, place_options
-from dogma_protocol.errors import BadInputError, DogmaError
+from dogma_protocol.errors import BadInputError
+from dogma_protocol.extras import needing
 
 if TYPE_CHECKING:
     from dogma.inference import Effect, Embedding, Model, Record
@@ -209,11 +209,9 @@ def export(model: str, pointer: str | None, folder: Path, output: str) -> None:
 
 
 def _load(name: str, pointer: str | None) -> "Model":
-    if find_spec("torch") is None:
-        raise DogmaError("This needs torch. Install dogma-operator with its [train] extra.")
     from dogma_model.startup import lasting_imports
 
-    with lasting_imports():
+    with needing("train", "Using a model"), lasting_imports():
         from dogma.inference import Model, finding
     return Model(finding.find(name, lambda: sources.stored(pointer), pointer))
 
