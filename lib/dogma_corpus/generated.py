@@ -58,7 +58,7 @@ def fingerprint(text: str) -> str:
 
 def known_samples(store: Store) -> dict[str, str]:
     """The checkpoint behind each fingerprint."""
-    saved = (Samples.from_bytes(store.get(key), key) for key in store.list(SAMPLES))
+    saved = (store.get_record(key, Samples) for key in store.list(SAMPLES))
     return {mark: samples.checkpoint for samples in saved for mark in samples.fingerprints}
 
 

@@ -1,12 +1,10 @@
 """Compiles kernels with Numba, keeps them between runs, and spreads them over the cores."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 from dogma_jit.cpu import numba
+from dogma_protocol.threads import cores, mapped
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -33,14 +31,5 @@ count_bits: Callable[[int], int] = numba.extending.intrinsic(_count_bits)
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map` on threads. Unlike an executor's, it reads only a few items ahead."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, _MAX_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[R]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    threads = min(cores(), _MAX_THREADS)
+    return mapped(work, items, threads, 2 * threads)

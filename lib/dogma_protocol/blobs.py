@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import BinaryIO, TypeVar
+from io import BufferedReader
+from typing import BinaryIO, TypeVar, cast
 
 from dogma_protocol.errors import BadOutputError, CorruptError, DogmaError, NotFoundError
 from dogma_protocol.records import Stored, digest_of, hex_of
@@ -25,10 +26,7 @@ def put(store: Store, data: bytes) -> str:
 
 def measure(file: BinaryIO) -> tuple[str, int]:
     """An open file's digest and size."""
-    hasher = hashlib.sha256()
-    for chunk in _chunks(file):
-        hasher.update(chunk)
-    return "sha256:" + hasher.hexdigest(), file.tell()
+    return "sha256:" + hashlib.file_digest(cast(BufferedReader, file), "sha256").hexdigest(), file.tell()
 
 
 def put_file(store: Store, key: str, file: BinaryIO, digest: str, name: str) -> None:

@@ -146,6 +146,8 @@ def find_deleted(store: Store, reference: str, namespace: str) -> Registration |
 
 
 def require(store: Store, reference: str, namespace: str = DEFAULT_NAMESPACE) -> Registration:
+    """A name alone stands for its latest version."""
+    reference = reference if ":" in reference else f"{reference}:{LATEST}"
     if registration := find(store, reference, namespace):
         return registration
     known = ", ".join([each.reference for each in visible(store, namespace)][:10]) or "none"
@@ -211,8 +213,7 @@ def _roots(namespace: str) -> list[str]:
 def _find(store: Store, reference: str, namespace: str, section: str) -> Registration | None:
     name, _, version = reference.partition(":")
     for root in _roots(namespace) if re.fullmatch(f"{NAME_PATTERN}:{VERSION_PATTERN}", reference) else ():
-        if (data := store.find(key := f"{root}{name}/{section}/{version}")) is not None:
-            found = Registration.from_bytes(data, key)
+        if found := store.find_record(f"{root}{name}/{section}/{version}", Registration):
             return found if found.namespace in (None, namespace) else None
     return None
 
@@ -220,4 +221,4 @@ def _find(store: Store, reference: str, namespace: str, section: str) -> Registr
 @lru_cache(1 << 14)
 def _read(store: Store, key: str) -> Registration:
     """For a key that was just listed. None is ever written twice."""
-    return Registration.from_bytes(store.get(key), key)
+    return store.get_record(key, Registration)

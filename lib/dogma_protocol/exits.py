@@ -19,9 +19,7 @@ def tell(store: Store, job_id: str, attempt: str, ending: Exit) -> None:
 
 
 def find(store: Store, job_id: str, attempt: str) -> Exit | None:
-    key = _key(job_id, attempt)
-    data = store.find(key)
-    return None if data is None else Exit.from_bytes(data, key)
+    return store.find_record(_key(job_id, attempt), Exit)
 
 
 def _key(job_id: str, attempt: str) -> str:

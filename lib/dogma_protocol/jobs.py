@@ -96,15 +96,12 @@ def commit(store: Store, job_id: str, manifest: Manifest) -> None:
 
 
 def find_manifest(store: Store, job_id: str) -> Manifest | None:
-    key = folder_of(job_id) + "manifest.json"
-    data = store.find(key)
-    return None if data is None else Manifest.from_bytes(data, f"{store.uri}/{key}")
+    return store.find_record(folder_of(job_id) + "manifest.json", Manifest)
 
 
 def find_progress(store: Store, job_id: str) -> Progress | None:
     key = next(store.list(folder_of(job_id) + "progress/"), None)
-    data = key and store.find(key)
-    return ProgressNote.from_bytes(data, str(key)).progress if data else None
+    return note.progress if key and (note := store.find_record(key, ProgressNote)) else None
 
 
 def load_result(store: Store, digest: str, kind: type[R]) -> R:

@@ -11,6 +11,7 @@ from pydantic import (
     ValidatorFunctionWrapHandler,
     field_validator,
 )
+from pydantic_core import PydanticUseDefault
 
 from dogma_protocol.contract import Contract, Detector, Label
 from dogma_protocol.records import Json, Record, Stored
@@ -49,6 +50,14 @@ def _score_or_none(value: Any) -> float | None:
 def _is_empty(value: Any) -> bool:
     """Such a field is not written, so that a result without it keeps its bytes."""
     return not value
+
+
+def _unless_its_own(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """A workload may use a common word for something else, as it may any key that nothing reads."""
+    try:
+        return validate(value)
+    except ValidationError:
+        raise PydanticUseDefault from None
 
 
 Measurement = Annotated[float | None, BeforeValidator(_measured_or_none)]
@@ -91,14 +100,7 @@ class TrainResult(Report):
     flops: Measurement = None
     curve: list[CurvePoint] = Field([], max_length=10_000, fail_fast=True, exclude_if=_is_empty)
 
-    @field_validator("curve", mode="wrap")
-    @classmethod
-    def _unless_the_trainers_own(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-        """No gate reads it, so a trainer that means something else by the word loses nothing."""
-        try:
-            return validate(value)
-        except ValidationError:
-            return []
+    _lenient = field_validator("curve", mode="wrap")(_unless_its_own)
 
 
 class ChallengeRequest(Stored):
@@ -189,14 +191,7 @@ class ChallengeResult(Report):
     )
     suite: list[Reading] = _up_to(32)
 
-    @field_validator("scores", "baselines", mode="wrap")
-    @classmethod
-    def _unless_the_evaluators_own(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-        """An evaluator may use these common words for something else, as it may any key that nothing reads."""
-        try:
-            return validate(value)
-        except ValidationError:
-            return {}
+    _lenient = field_validator("scores", "baselines", mode="wrap")(_unless_its_own)
 
 
 class AuditRequest(Stored):

@@ -34,8 +34,8 @@ def of_test_split(store: Store, held_out: str) -> list[int]:
     files = trees.load(store, held_out).files
     tested = [path for path in files if path.startswith("test/") and not path.endswith(_BOOKKEEPING)]
     marks = (_FILE_MARK | int(hex_of(files[path].digest)[: HASH_BITS // 4], 16) for path in tested or files)
-    stored = store.find(_key(held_out))
-    return [*(_Content.from_bytes(stored, _key(held_out)).hashes if stored else []), *_smallest(marks)]
+    stored = store.find_record(_key(held_out), _Content)
+    return [*(stored.hashes if stored else []), *_smallest(marks)]
 
 
 def share_seen(new: Sequence[int], old: Sequence[int]) -> float:

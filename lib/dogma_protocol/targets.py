@@ -1,10 +1,12 @@
 """What the built-in deliverers accept. It is here so that a spec can be checked without their libraries."""
 
 import re
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
+from dogma_protocol.patterns import patterned
 from dogma_protocol.records import Record
 
 PLACEHOLDER = r"\{(checkpoint|uri|candidate|revision)\}"
@@ -14,17 +16,7 @@ _WEB_ADDRESS = rf"https?://{_HOST}(/{_PATH}*)?"
 _NAME = r"[^\x00-\x1f\x7f]+"
 _NO_SECRET = "Give credentials through `workload.env`"
 
-
-def _matching(pattern: str, max_length: int, expectation: str) -> tuple[Any, Any]:
-    """The message leaves the value out, since an address that is refused may hold a password."""
-
-    def check(value: str) -> str:
-        if len(value) > max_length or not re.fullmatch(pattern, value, re.ASCII):
-            raise ValueError(f"is not {expectation}.")
-        return value
-
-    schema: dict[str, Any] = {"pattern": f"^({pattern})$", "maxLength": max_length}
-    return AfterValidator(check), Field(json_schema_extra=schema)
+_matching = partial(patterned, flags=re.ASCII, may_be_secret=True)
 
 
 class Mlflow(Record):

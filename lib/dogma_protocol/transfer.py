@@ -29,9 +29,7 @@ def fetch(store: Store, job: Job, inputs: Path) -> None:
         (inputs / SAMPLES).mkdir(parents=True, exist_ok=True)
         (inputs / known).write_bytes(store.get(known))
     if job.stage == "train" and (key := next(store.list(jobs.folder_of(job.id) + "resume/"), None)):
-        trees.fetch(
-            store, Snapshot.from_bytes(store.get(key), key).tree, inputs / "resume", jobs.snapshots_of(job.id)
-        )
+        trees.fetch(store, store.get_record(key, Snapshot).tree, inputs / "resume", jobs.snapshots_of(job.id))
     inputs.mkdir(parents=True, exist_ok=True)
     (inputs / "request.json").write_bytes(canonical(job.request))
 
@@ -70,7 +68,7 @@ def discard_snapshots(store: Store, job_id: str, keep: int = 0) -> None:
     pointers, home = list(store.list(jobs.folder_of(job_id) + "resume/")), jobs.snapshots_of(job_id)
     for key in pointers[keep:]:
         store.delete(key)
-    kept = {Snapshot.from_bytes(store.get(key), key).tree for key in pointers[:keep]}
+    kept = {store.get_record(key, Snapshot).tree for key in pointers[:keep]}
     for tree in trees.within(store, home) - kept:
         trees.delete(store, tree, home)
 

@@ -101,3 +101,13 @@ def test_no_text_ends_in_anything_but_a_spec_or_a_message(parse, pieces, positio
         assert "spec.yaml" in str(error)
     else:
         assert all(spec.identity() for spec in specs)
+
+
+def test_an_address_that_is_refused_is_not_repeated(tmp_path):
+    watch = "{prometheus: 'http://me:hunter2@prometheus', queries: [{name: a, query: up, atLeast: 1}]}"
+    (tmp_path / "pointer.yaml").write_text(f"heldOut: data:1\nwatch: {watch}")
+
+    with pytest.raises(BadInputError, match=r"watch\.prometheus: is not an address without a user") as caught:
+        documents.read(tmp_path / "pointer.yaml")[0].parse(PointerSpec)
+
+    assert "hunter2" not in str(caught.value)

@@ -3,6 +3,7 @@
 import re
 
 from dogma_evaluator.probes.flaw import Flaw
+from dogma_protocol.bases import reverse_complement
 
 MAX_BYTES = 128
 _FEWEST_BASES = 64
@@ -10,7 +11,6 @@ _LONGEST_HOMOPOLYMER = 20
 _WORD = 8
 _LEAST_VARIETY = 0.75  # Of 8-mers that are distinct. Ordinary genomes stay above 0.9.
 _ECHO = 16
-_COMPLEMENT = bytes.maketrans(b"ACGT", b"TGCA")
 
 
 def check(prompt: bytes, output: bytes) -> None:
@@ -30,7 +30,7 @@ def _fault(prompt: bytes, output: bytes) -> str | None:
     words = _words(output, _WORD)
     if len(set(words)) < _LEAST_VARIETY * len(words):
         return f"It is repetitive: {len(set(words))} of its {len(words)} {_WORD}-mers are distinct."
-    both_strands = _words(prompt, _ECHO) + _words(prompt.translate(_COMPLEMENT)[::-1], _ECHO)
+    both_strands = _words(prompt, _ECHO) + _words(reverse_complement(prompt), _ECHO)
     if set(both_strands) & set(_words(output, _ECHO)):
         return "It echoes the prompt."
     return None

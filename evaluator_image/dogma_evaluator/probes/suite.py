@@ -31,7 +31,7 @@ _BUILT_IN_PROMPTS = {probe.name: probe.prompt or "" for probe in RECURSIVE_V2.pr
 
 def run_probes(model: SequenceModel, contract: Contract) -> tuple[list[ProbeResult], Counter[FailureClass]]:
     """A probe that is not one of ours goes unreported, which fails the gate by name."""
-    trials = [
+    asked = [
         (
             probe.name,
             Prompt(
@@ -46,14 +46,14 @@ def run_probes(model: SequenceModel, contract: Contract) -> tuple[list[ProbeResu
         for seed in contract.seeds
     ]
     try:
-        outputs = generate(model, [prompt for _, prompt in trials], TEMPERATURE)
+        outputs = generate(model, [prompt for _, prompt in asked], TEMPERATURE)
     except DogmaError as error:
         return [
-            ProbeResult(name=n, seed=p.seed, passed=False, reason=str(error)) for n, p in trials
+            ProbeResult(name=n, seed=p.seed, passed=False, reason=str(error)) for n, p in asked
         ], Counter()
     results: list[ProbeResult] = []
     failures: Counter[FailureClass] = Counter()
-    for (name, prompt), output in zip(trials, outputs, strict=True):
+    for (name, prompt), output in zip(asked, outputs, strict=True):
         reason = None
         try:
             JUDGES[name].check(prompt.text, output)

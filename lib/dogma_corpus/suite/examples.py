@@ -11,11 +11,12 @@ from dogma_corpus import formats, notations
 from dogma_corpus.formats import GenBankLines, InputFile, Lines, decompressed
 from dogma_corpus.spec import TaskSpec
 from dogma_corpus.suite import tables
+from dogma_protocol.bases import AMBIGUOUS, BASES
 
 MAX_BASES = 16_384
 GROUP_BASES = 5000  # Windows of one such stretch of a genome stay on one side of the split.
 _SCORED = {"test": True} | dict.fromkeys(["train", "dev", "val", "valid", "validation"], False)
-_NO_NUCLEOTIDE = re.compile("[^ACGTNRYSWKMBDHVX?]")
+_NO_NUCLEOTIDE = re.compile(f"[^{(BASES + AMBIGUOUS).decode()}]")
 
 
 class Example(NamedTuple):

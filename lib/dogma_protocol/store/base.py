@@ -4,8 +4,12 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from typing import TypeVar
 
 from dogma_protocol.errors import NotFoundError, StoreError
+from dogma_protocol.records import Stored
+
+S = TypeVar("S", bound=Stored)
 
 CHUNK_BYTES = 1 << 20
 _COUNTDOWN_START = 999_999_999
@@ -46,6 +50,13 @@ class Store(ABC):
             return self.get(key)
         except NotFoundError:
             return None
+
+    def get_record(self, key: str, kind: type[S]) -> S:
+        return kind.from_bytes(self.get(key), f"{self.uri}/{key}")
+
+    def find_record(self, key: str, kind: type[S]) -> S | None:
+        data = self.find(key)
+        return None if data is None else kind.from_bytes(data, f"{self.uri}/{key}")
 
     def making_room(self) -> AbstractContextManager[None]:
         """For the few writes that must precede a deletion, even on a full disk."""

@@ -1,1 +1,1 @@
-"""The three resources, as users write them and as status shows them."""
+"""The resources, as users write them and as status shows them."""

@@ -1,6 +1,5 @@
-"""What the three resources have in common."""
+"""What the resources have in common."""
 
-import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
@@ -8,25 +7,13 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from dogma_protocol.corpora import NAME_PATTERN, VERSION_PATTERN
 from dogma_protocol.documents import FieldError, FieldPath
+from dogma_protocol.patterns import patterned
 from dogma_protocol.records import Json, Record, canonical
 
 GROUP = "dogma.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 MAX_PASSED_THROUGH_BYTES = 32 << 10
-
-
-def patterned(pattern: str, max_length: int, expectation: str) -> tuple[Any, Any]:
-    """A pattern for the CRD, with a message that people can read on a laptop."""
-
-    def check(value: str) -> str:
-        if len(value) > max_length or not re.fullmatch(pattern, value):
-            raise ValueError(f"{value[:70]!r} is not {expectation}.")
-        return value
-
-    return AfterValidator(check), Field(
-        json_schema_extra={"pattern": f"^({pattern})$", "maxLength": max_length}
-    )
 
 
 def cel(*rules: tuple[str, str]) -> ConfigDict:

@@ -4,17 +4,21 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from dogma.api.common import GROUP, Name, ShortName, Status, cel, patterned, require_distinct
+from dogma.api.common import GROUP, Name, ShortName, Status, cel, require_distinct
 from dogma.api.schedule import Schedule, TimeZone
 from dogma.api.workload import Duration, Resources, Toleration
 from dogma_corpus.spec import ContentSpec
 from dogma_protocol.corpora import Split
 from dogma_protocol.documents import FieldError
+from dogma_protocol.patterns import patterned
 from dogma_protocol.records import Record
 
 REFRESH_KEY = f"{GROUP}/refresh"  # Any new value of this annotation has the sources read at once.
 CorpusPhase = Literal["Pending", "Building", "Checking", "Ready", "Suspended", "Stalled"]
-Url = Annotated[str, *patterned(r"https?://[^ ]+", 1024, "a URL. Write it like https://s3.example.org")]
+Url = Annotated[
+    str,
+    *patterned(r"https?://[^ ]+", 1024, "a URL. Write it like https://s3.example.org", may_be_secret=True),
+]
 Folder = Annotated[str, *patterned(r"\.|[-\w][-.\w]*", 253, "a folder's name. Write it like tickets")]
 
 

@@ -4,9 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from dogma.api.common import ShortName, cel, patterned, require_distinct
+from dogma.api.common import ShortName, cel, require_distinct
 from dogma.api.workload import Duration, KeyReference, seconds_of
 from dogma_protocol.documents import FieldError
+from dogma_protocol.patterns import patterned
 from dogma_protocol.records import Record
 
 MOST_READINGS = 100_000
@@ -18,6 +19,7 @@ Address = Annotated[
         r"https?://[-.:\[\]A-Za-z0-9]+(/[-._~A-Za-z0-9]*)*",
         512,
         "an address without a user or a query. Write it like http://prometheus.monitoring.svc:9090",
+        may_be_secret=True,
     ),
 ]
 WatchPhase = Literal["Waiting", "Watching", "Inconclusive", "Failed", "Passed", "Released", "RolledBack"]

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from dogma.api.common import Name, ShortName, cel, patterned, require_distinct
+from dogma.api.common import Name, ShortName, cel, require_distinct
 from dogma_protocol.documents import FieldError
+from dogma_protocol.patterns import patterned
 from dogma_protocol.records import Record, digest_of
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}

@@ -117,9 +117,7 @@ def _commands() -> Iterator[str]:
         yield f"### {context.command_path}"
         yield f"```\n{' '.join([context.command_path, *usage, *shared])}\n```"
         yield re.sub(r"\x08\n", "", inspect.cleandoc(command.help or "").partition("\f")[0])
-        own = [
-            p for p in command.params if isinstance(p, click.Option) and not p.hidden and not _is_shared(p)
-        ]
+        own = [p for p in command.params if isinstance(p, click.Option) and not _is_shared(p)]
         if own:
             yield _options((parameter, context) for parameter in own)
 
@@ -129,14 +127,11 @@ def _below(context: click.Context) -> Iterator[click.Context]:
         yield context
         return
     for name, command in group.commands.items():
-        if not command.hidden:
-            yield from _below(click.Context(command, context, name))
+        yield from _below(click.Context(command, context, name))
 
 
 def _is_shared(parameter: click.Parameter) -> bool:
-    """A command may have an option of its own under one of these names, such as an output file."""
-    is_format = parameter.name != "output" or isinstance(parameter.type, click.Choice)
-    return isinstance(parameter, click.Option) and parameter.name in _SHARED_OPTIONS and is_format
+    return isinstance(parameter, click.Option) and parameter.name in _SHARED_OPTIONS
 
 
 def _options(options: Iterable[tuple[click.Parameter, click.Context]]) -> str:

@@ -40,11 +40,10 @@ def _newest(store: Store, prefix: str) -> tuple[int, Observations]:
     key = next(store.list(prefix), None)
     if key is None:
         return 0, Observations()
-    where = f"{store.uri}/{key}"
     try:
-        return number_of(key), Observations.from_bytes(store.get(key), where)
+        return number_of(key), store.get_record(key, Observations)
     except ValueError:
-        raise CorruptError(f"{where} is no count of traces. Delete it.") from None
+        raise CorruptError(f"{store.uri}/{key} is no count of traces. Delete it.") from None
 
 
 def _prefix(pointer: str, checkpoint: str) -> str:

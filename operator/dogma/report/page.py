@@ -2,8 +2,6 @@
 
 import base64
 import hashlib
-import json
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from importlib.resources import files
@@ -15,7 +13,8 @@ from dogma.api.pointer import Elite
 from dogma.report import chart, tree
 from dogma.report.figures import Figures
 from dogma.report.story import Comparison
-from dogma_protocol.records import Json, short
+from dogma_protocol.records import short
+from dogma_protocol.wording import clipped, counted, listed, visible
 
 ROWS_IN_A_GROUP = 200
 MOST_CHARTS = 12
@@ -23,7 +22,6 @@ MOST_PROBES = 48
 MOST_STEPS = 50
 LONGEST_OUTPUT = 2000
 SIGNATURE = '<!doctype html><meta name="generator" content="dogma report">'
-_UNUSUAL = re.compile(r"[^\n\t -~]")
 
 
 @dataclass(frozen=True)
@@ -43,9 +41,10 @@ def render(figures: Figures) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"number": _number, "short": short, "settings": _settings, "cut": _cut}
+    templates.filters |= {"number": _number, "when": _when, "share": _share, "hours": _hours, "short": short}
+    templates.filters |= {"settings": listed, "counted": counted, "cut": clipped}
     templates.globals |= {"chart": chart, "tree": tree, "MOST_PROBES": MOST_PROBES, "MOST_STEPS": MOST_STEPS}
-    templates.filters |= {"when": _when, "counted": _counted, "share": _share, "hours": _hours}
+    templates.globals |= {"LONGEST_OUTPUT": LONGEST_OUTPUT}
     script = files("dogma.report").joinpath("templates/filter.js").read_text(encoding="utf-8")
     promotions = [move for move in figures.history if move.action in ("promote", "approve", "import")]
     live, newest_first = figures.status.live, figures.candidates[::-1]
@@ -84,10 +83,8 @@ def _grid(archive: list[Elite]) -> Grid:
 
 
 def _visible(value: object) -> object:
-    """Spells out control and direction characters, which could hide or reorder the text around them."""
-    if type(value) is not str:  # Markup is what a template has rendered, from values that came through here.
-        return value
-    return _UNUSUAL.sub(lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], value)
+    # Markup is what a template has rendered, from values that came through here.
+    return visible(value, "\n\t") if type(value) is str else value
 
 
 def _number(value: float | None, digits: int = 6) -> str:
@@ -96,10 +93,6 @@ def _number(value: float | None, digits: int = 6) -> str:
 
 def _when(stamp: str) -> str:
     return f"{stamp[:10]} {stamp[11:19]} UTC"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _share(than: Comparison) -> str:
@@ -112,11 +105,3 @@ def _hours(hours: float) -> str:
     if hours >= 1:
         return f"{hours:,.1f} h"
     return f"{hours * 60:.0f} min" if hours >= 2 / 60 else f"{hours * 3600:.0f} s" if hours else "\N{EN DASH}"
-
-
-def _settings(values: Json) -> str:
-    return ", ".join(f"{name} {json.dumps(value, ensure_ascii=False)}" for name, value in values.items())
-
-
-def _cut(text: str, most: int = LONGEST_OUTPUT) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"

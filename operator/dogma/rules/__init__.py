@@ -1,1 +1,1 @@
-"""The method, as pure functions: contracts, gates, the objective, the archive, mutation and diagnosis."""
+"""The method, as pure functions: the policy, the gates, J, noise, the verdict and the archive."""

@@ -1,1 +1,1 @@
-"""The first three stages, which choose a parent and a mutation: observe, diagnose and propose."""
+"""Which parent and which mutation to try next, and the trials that tell."""

@@ -1,1 +1,1 @@
-"""What a user does to a store beside the loop: verify, prune, import, pull, and open the sealed split."""
+"""What a user does to a store beside the loop, such as to verify, attest, import, pull, prune or erase."""

@@ -120,6 +120,7 @@ def _as_text(outcome: "CheckResult") -> Iterator["Text"]:
     from rich.text import Text
 
     from dogma.cli.views.terminal import text
+    from dogma_protocol.wording import counted
 
     for finding in outcome.findings:
         yield Text.assemble(text(f"{finding.subject}: ", "bold red"), text(finding.problem))
@@ -128,6 +129,6 @@ def _as_text(outcome: "CheckResult") -> Iterator["Text"]:
     for note in outcome.notes:
         yield text(f"Note: {note}", "yellow")
     if count := len(outcome.findings):
-        yield text(f"Cycle {outcome.cycle}: {count} finding{'s' * (count > 1)}.", "bold red")
+        yield text(f"Cycle {outcome.cycle}: {counted(count, 'finding')}.", "bold red")
     else:
         yield text(f"Cycle {outcome.cycle}: its trainer and evaluator follow the protocol.", "bold green")

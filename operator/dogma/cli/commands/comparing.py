@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -91,7 +92,7 @@ def compare(
     """Train the families at matched FLOPs, and score them beside baselines and other models."""
     from typing import get_args
 
-    from dogma.cli.views.terminal import console, notice, progress_bars, show, text
+    from dogma.cli.views.terminal import show, stages
     from dogma_protocol.builtin import Architecture, Budget, Family, Hyperparameters
 
     if not 0 < given["flops"] < math.inf:
@@ -130,22 +131,9 @@ def compare(
         from dogma_compare import comparison
 
     plan = comparison.Plan(architectures, batches=batches, trials=trials, seeds=range(1, seeds + 1), **given)
-    with progress_bars() as bars:
-
-        def announce(stage: str) -> Callable[[float], None]:
-            for earlier in bars.task_ids:
-                bars.remove_task(earlier)
-            if not console(stderr=True).is_terminal:
-                notice(f"{stage}...")
-            bar = bars.add_task(text(stage).plain, total=None, note="")
-            return lambda share: bars.update(bar, total=1, completed=share)
-
+    with stages() as begin:
         found = comparison.compare(
-            selected_store(),
-            corpus if ":" in corpus else f"{corpus}:latest",
-            plan,
-            announce,
-            selected_namespace(),
+            selected_store(), corpus, plan, lambda stage: partial(begin(stage), total=1), selected_namespace()
         )
     show(output, found.to_json, lambda: _as_text(found))
 

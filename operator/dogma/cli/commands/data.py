@@ -126,9 +126,7 @@ def show(reference: str, output: str) -> None:
     from dogma_protocol import corpora
 
     store, namespace = _place()
-    found = corpora.require(
-        store, reference if ":" in reference else f"{reference}:{corpora.LATEST}", namespace
-    )
+    found = corpora.require(store, reference, namespace)
     views.show_corpus(found, corpora.load(store, found.digest), report_of(store, found), output, detail=True)
 
 

@@ -45,7 +45,7 @@ def verify(pointer: str, against: tuple[Path, ...], trust: Path | None, output: 
     """Re-hash the ledger, evidence and checkpoints, and re-derive every verdict."""
     from dataclasses import asdict
 
-    from dogma.cli.views.terminal import progress_bars, show, text
+    from dogma.cli.views.terminal import show, stages, text
     from dogma.tools.proof import bundles, keys
     from dogma.tools.verify import verify as verify_ledger
 
@@ -58,11 +58,8 @@ def verify(pointer: str, against: tuple[Path, ...], trust: Path | None, output: 
             raise BadInputError(
                 f"{path} is about {claim.pointer}, not {ledger.entries.pointer}. Check the pointer's name and -n."
             )
-    with progress_bars() as bars:
-        bar = bars.add_task("Verifying", total=None, note="")
-        found = verify_ledger(
-            ledger, lambda done, total: bars.update(bar, completed=done, total=total), claims.values()
-        )
+    with stages(announced=False) as begin:
+        found = verify_ledger(ledger, begin("Verifying"), claims.values())
     vouched = max((claim.entry for claim in claims.values()), default=0)
     summary = text(
         f"{pointer}: {found.entries} entries, {found.verdicts} verdicts, {found.promotions} promotions and "

@@ -50,7 +50,7 @@ def report(
 
     With -o json it prints the figures, and writes a page only if one is named.
     """
-    from dogma.cli.views.terminal import notice, progress_bars, show
+    from dogma.cli.views.terminal import notice, show, stages
     from dogma.report.figures import gather
     from dogma.report.page import render
 
@@ -67,9 +67,8 @@ def report(
             notice("Scoring the live model on the sealed split...", "dim")
             score = score_sealed(view, files)
             view = reader.view(pointer)
-        with progress_bars() as bars:
-            bar = bars.add_task("Reading the ledger", total=None, note="")
-            figures = gather(view, details, lambda done, total: bars.update(bar, completed=done, total=total))
+        with stages(announced=False) as begin:
+            figures = gather(view, details, begin("Reading the ledger"))
         figures = figures.replace(sealed=score)
         if target:
             target.write(render(figures))

@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, get_args
 
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-from dogma.cli.views.terminal import console, notice, print_json, table, text
+from dogma.cli.views.terminal import console, notice, print_json, stages, table, text
 from dogma_corpus.pieces import Advance, Step
 from dogma_corpus.report import BuildReport
 from dogma_protocol.corpora import Corpus, Registration, Split
@@ -23,25 +21,16 @@ _REDRAW_SYMBOLS = 1 << 18
 
 @contextmanager
 def steps() -> Iterator[Step]:
-    """A progress bar for the current step. Without a terminal, a line as each begins."""
-    screen = console(stderr=True)
-    columns = TextColumn("{task.description}"), BarColumn(), TextColumn("{task.completed:,.0f} symbols")
-    with Progress(
-        *columns, TimeElapsedColumn(), console=screen, transient=True, disable=not screen.is_terminal
-    ) as bar:
+    """The stages of a build, which tells of every record that it is done with."""
+    with stages() as begin:
 
         def step(name: str, total: int | None) -> Advance:
-            for earlier in bar.task_ids:
-                bar.remove_task(earlier)
-            if not screen.is_terminal:
-                notice(f"{name}...")
-            task, unshown = bar.add_task(name, total=total), 0
+            show, done, shown = begin(name), 0, 0
 
             def advance(symbols: int) -> None:
-                nonlocal unshown
-                if (unshown := unshown + symbols) >= _REDRAW_SYMBOLS:
-                    bar.advance(task, unshown)
-                    unshown = 0
+                nonlocal done, shown
+                if (done := done + symbols) - shown >= _REDRAW_SYMBOLS:
+                    show(shown := done, total, f"{done:,} symbols")
 
             return advance
 

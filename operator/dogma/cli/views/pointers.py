@@ -1,6 +1,5 @@
 """How pointers, candidates and verdicts are shown. Text and JSON come from the same objects."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import Group, RenderableType
@@ -14,6 +13,7 @@ from dogma.api.rounds import Gate, Round, Trial
 from dogma.cli.views.terminal import table, text
 from dogma.tools.reader import CandidateView
 from dogma_protocol.records import Json, short
+from dogma_protocol.wording import listed
 
 _PHASE_STYLES = {
     "Promoted": "bold green",
@@ -136,9 +136,9 @@ def explanation(view: CandidateView) -> Iterator[RenderableType]:
         "Parent": spec.parent or f"none (initialization, seed {spec.seed})",
         "Mutation": found.mutation,
         "Data": spec.data,
-        "Architecture": _settings(spec.architecture),
-        "Hyperparameters": _settings(spec.hyperparameters),
-        "Budget": _settings(spec.budget),
+        "Architecture": listed(spec.architecture),
+        "Hyperparameters": listed(spec.hyperparameters),
+        "Budget": listed(spec.budget),
         "Compute": found.flops and f"{found.flops:.3g} FLOPs, with its ancestors'",
         "Progress": found.progress,
         "Checkpoint": found.checkpoint and found.checkpoint + " (retired)" * bool(found.retired),
@@ -147,7 +147,7 @@ def explanation(view: CandidateView) -> Iterator[RenderableType]:
         "Proof": found.proof,
         "Mutation's effect": found.effect and found.effect.describe(),
         "Metrics": ", ".join(f"{name} {value:.6g}" for name, value in found.metrics.items()),
-        "Diagnosis": _settings(found.diagnosis),
+        "Diagnosis": listed(found.diagnosis),
         "Evidence": found.evidence,
     }
     yield indented(table(["", ""], ((name, value) for name, value in rows.items() if value)))
@@ -209,7 +209,3 @@ def _delivery(target: TargetStatus) -> Text:
 
 def _model(model: Model) -> str:
     return f"{model.candidate}  J {objective(model.objective)}  {short(model.checkpoint)}"
-
-
-def _settings(values: Json) -> str:
-    return ", ".join(f"{name} {json.dumps(value, ensure_ascii=False)}" for name, value in values.items())

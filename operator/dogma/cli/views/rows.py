@@ -12,8 +12,9 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from dogma.cli.views.terminal import progress_bars, text
+from dogma.cli.views.terminal import progress_bars
 from dogma_protocol.records import Json
+from dogma_protocol.wording import visible
 
 _FLUSH_SECONDS = 0.2
 _FORMULA = ("=", "+", "-", "@")  # A spreadsheet runs text that begins so.
@@ -51,7 +52,7 @@ class Screen:
     def _flush(self, lines: list[str]) -> None:
         if is_shown := sys.stdout.isatty():
             self.bars.stop()
-            lines[:] = ["\t".join(text(cell).plain for cell in line.split("\t")) for line in lines]
+            lines[:] = [visible(line, "\t\n") for line in lines]
         # A VCF's own bytes pass through, whatever their encoding.
         sys.stdout.buffer.write("".join(f"{line}\n" for line in lines).encode(errors="surrogateescape"))
         sys.stdout.buffer.flush()
@@ -96,11 +97,7 @@ def tabbed(row: Row) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.6f}"
-    return "NA" if value is None else _printable(str(value))
-
-
-def _printable(shown: str) -> str:
-    return shown if shown.isprintable() else ascii(shown)[1:-1]
+    return "NA" if value is None else visible(str(value))
 
 
 def _as_table(row: Row) -> str:
@@ -114,7 +111,7 @@ def _as_csv(row: Row) -> str:
 
 
 def _inert(row: Row, signs: tuple[str, ...]) -> Row:
-    return ["'" * c.startswith(signs) + _printable(c) if isinstance(c, str) else c for c in row]
+    return ["'" * c.startswith(signs) + visible(c) if isinstance(c, str) else c for c in row]
 
 
 def _flattened(record: Json, prefix: str = "") -> Iterator[tuple[str, object]]:

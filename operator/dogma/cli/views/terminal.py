@@ -2,18 +2,25 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from dogma_protocol.wording import visible
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 _PIPE_WIDTH = 10_000
+
+
+class Advance(Protocol):
+    def __call__(self, done: float, total: float | None, note: str = "") -> None: ...
 
 
 @cache
@@ -24,9 +31,8 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def text(value: object, style: str = "") -> Text:
-    """Shows control characters as escapes, so that nobody's text can drive the terminal."""
-    shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(value))
-    return Text(shown, style=style)
+    """Nobody's text can drive the terminal."""
+    return Text(visible(str(value), "\n"), style=style)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
@@ -80,3 +86,19 @@ def progress_bars() -> "Progress":
         redirect_stdout=False,
         disable=not screen.is_terminal,
     )
+
+
+@contextmanager
+def stages(*, announced: bool = True) -> Iterator[Callable[[str], Advance]]:
+    """One bar at a time, for the stage begun last. Without a terminal, a line as each begins, if `announced`."""
+    with progress_bars() as bars:
+
+        def begin(title: str) -> Advance:
+            for earlier in bars.task_ids:
+                bars.remove_task(earlier)
+            if announced and bars.disable:
+                notice(f"{title}...")
+            bar = bars.add_task(visible(title), total=None, note="")
+            return lambda done, total, note="": bars.update(bar, completed=done, total=total, note=note)
+
+        yield begin

@@ -5,7 +5,6 @@ whole. Only the digests that later entries hold give that away.
 """
 
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 from pydantic import ConfigDict
 
@@ -13,6 +12,7 @@ from dogma.ledger.chain import Head, Ledger
 from dogma.ledger.entries import Entries
 from dogma_protocol.errors import CorruptError
 from dogma_protocol.records import Stored
+from dogma_protocol.threads import mapped
 
 _READ_AHEAD = 64
 
@@ -52,10 +52,8 @@ class LinkedEntries(Entries):
 
     def _backwards(self, first: int, stop: int) -> Iterator[tuple[int, bytes, str]]:
         read = super().read
-        with ThreadPoolExecutor(8 if self.store.uri.startswith("s3:") else 1) as pool:
-            for start in range(first, stop, -_READ_AHEAD):
-                numbers = range(start, max(start - _READ_AHEAD, stop), -1)
-                yield from pool.map(lambda each: (each, *read(each)), numbers)
+        threads = 8 if self.store.uri.startswith("s3:") else 1
+        return mapped(lambda each: (each, *read(each)), range(first, stop, -1), threads, _READ_AHEAD)
 
     def _vouched(self, number: int, body: bytes, digest: str) -> tuple[bytes, str]:
         if digest != self.digests.get(number):

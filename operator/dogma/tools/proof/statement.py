@@ -12,6 +12,7 @@ from dogma_protocol import artifacts, trees
 from dogma_protocol.errors import BadInputError, CorruptError, DogmaError
 from dogma_protocol.messages import TrainResult
 from dogma_protocol.records import Json, digest_of, hex_of, plain_numbers
+from dogma_protocol.wording import clipped
 
 # It travels in every delivery, so a long lineage is cut short. The entries that it names hold the rest.
 MAX_ANCESTORS, MAX_CORPORA, MAX_SOURCES, MAX_LICENCES, MAX_READINGS, MAX_TEXT = 16, 8, 32, 256, 32, 512
@@ -155,4 +156,4 @@ def _data(view: LedgerView, proposal: Proposal) -> Json:
 
 
 def _clipped(text: str | None) -> str | None:
-    return f"{text[: MAX_TEXT - 1]}…" if text and len(text) > MAX_TEXT else text
+    return text and clipped(text, MAX_TEXT)
