@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dogma_corpus.formats import InputFile
+from dogma_corpus.files import InputFile
 from dogma_corpus.reading import Reader
 
 BACTERIA = (

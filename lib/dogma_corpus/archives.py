@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from dogma_corpus.formats import InputFile, codec_of, decompressed, opening
+from dogma_corpus.files import InputFile, codec_of, decompressed, opening
 from dogma_protocol.store import CHUNK_BYTES
 from dogma_protocol.trees import MAX_FILES
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from dogma_corpus import advice, inputs, past, sketching, spec, splitting
 from dogma_corpus.covering import Versions, newest_if_within
-from dogma_corpus.formats import InputFile
+from dogma_corpus.files import InputFile, digest_of_file
 from dogma_corpus.holdings import Holdings
 from dogma_corpus.overlap.detectors import thresholds
 from dogma_corpus.pieces import Advance, Step
@@ -21,7 +21,7 @@ from dogma_corpus.rows import parting, search
 from dogma_corpus.rows.tables import Files, Table
 from dogma_corpus.scrubbing import Scrubbed, scrub_files, scrub_shard
 from dogma_corpus.shards import IndexedSource, write_index
-from dogma_corpus.staging import Staged, digest_of_file, stage
+from dogma_corpus.staging import Staged, stage
 from dogma_corpus.suite import stored
 from dogma_corpus.suite.building import FEWEST_UNSEEN_BASES, SuiteBuild
 from dogma_protocol.builds import BuildResult, Related

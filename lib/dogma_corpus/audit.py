@@ -9,13 +9,13 @@ from itertools import chain
 from pathlib import Path
 
 from dogma_corpus.covering import Unit, Versions, mark_of
+from dogma_corpus.files import size_of
 from dogma_corpus.holdings import Holdings, files_of
 from dogma_corpus.overlap.detectors import thresholds
 from dogma_corpus.overlap.homology import significant_score
 from dogma_corpus.pieces import Piece, read_pieces
 from dogma_corpus.rows import search
 from dogma_corpus.shards import read_index
-from dogma_corpus.staging import size_of
 from dogma_corpus.suite import stored
 from dogma_protocol import series, workload
 from dogma_protocol.builds import JointAuditResult

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from dogma_corpus import inputs
-from dogma_corpus.formats import InputFile
+from dogma_corpus.files import InputFile, digest_of_file, size_of
 from dogma_corpus.jit import in_parallel
 from dogma_corpus.overlap.detectors import Reference, thresholds
 from dogma_corpus.overlap.homology import significant_score
@@ -17,7 +17,6 @@ from dogma_corpus.reading import Readable, Reader, guess_kind
 from dogma_corpus.rows.search import THRESHOLDS, HeldTable, search, whole_overlap
 from dogma_corpus.rows.tables import Files
 from dogma_corpus.shards import ShardWriter
-from dogma_corpus.staging import digest_of_file, size_of
 from dogma_protocol.contract import DETECTOR_VERSIONS, Detector
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.messages import AuditResult, Overlap

@@ -9,13 +9,12 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
 
-from dogma_corpus.formats import InputFile
+from dogma_corpus.files import InputFile, digest_of_file
 from dogma_corpus.holdings import files_of
 from dogma_corpus.pieces import Piece, read_pieces
 from dogma_corpus.rows import parting
 from dogma_corpus.rows.tables import Files
 from dogma_corpus.shards import Index, IndexedSource, read_index
-from dogma_corpus.staging import digest_of_file
 from dogma_protocol import series
 from dogma_protocol.trees import File, Tree
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from dogma_corpus.formats import InputFile, decompressed
+from dogma_corpus.files import InputFile, decompressed
 from dogma_protocol.builds import SAMPLES
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.records import Digest, Stored, hex_of

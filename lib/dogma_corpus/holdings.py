@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from dogma_corpus.formats import InputFile
+from dogma_corpus.files import InputFile, digest_of_file, size_of
 from dogma_corpus.jit import in_parallel
 from dogma_corpus.overlap.detectors import Finding, Reference
 from dogma_corpus.overlap.homology import LOWEST_SCORE
@@ -15,7 +15,6 @@ from dogma_corpus.rows.passages import Passages
 from dogma_corpus.rows.search import HeldTable, Matches, search, whole_overlap
 from dogma_corpus.rows.tables import Files
 from dogma_corpus.shards import IndexedSource, read_index
-from dogma_corpus.staging import digest_of_file, size_of
 from dogma_corpus.suite.stored import read_cases
 from dogma_protocol.contract import Detector
 from dogma_protocol.messages import Overlap

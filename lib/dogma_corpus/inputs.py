@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from dogma_corpus import archives
-from dogma_corpus.formats import InputFile, opening
+from dogma_corpus.files import InputFile, opening
 from dogma_protocol.builds import SOURCES_KEYS
 from dogma_protocol.errors import BadInputError, StoreError
 from dogma_protocol.extras import needing

@@ -5,14 +5,13 @@ would be contaminated, and the live one could be compared with nothing. Nor is i
 """
 
 import shutil
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from dogma_corpus.formats import InputFile
+from dogma_corpus.files import InputFile, size_of
 from dogma_corpus.holdings import files_of
 from dogma_corpus.jit import in_parallel
 from dogma_corpus.overlap.detectors import Reference
@@ -23,7 +22,6 @@ from dogma_corpus.rows.search import HeldTable, search
 from dogma_corpus.rows.tables import Files, Table
 from dogma_corpus.scrubbing import OVERLAPS_KEPT, Scrubbed, remainders
 from dogma_corpus.shards import ShardWriter, read_index
-from dogma_corpus.staging import size_of
 from dogma_protocol.contract import Detector
 
 
@@ -105,9 +103,8 @@ def _cut(held: Held, table: Table, rows: set[int], scratch: Path) -> None:
         if len(own) == table.sizes[file]:
             del files[file.name]
         else:
-            cutting.require_unpaired(file, table, held.beside, held.outcome.overlaps[0])
-            files[file.name] = replace(file, path=Path(tempfile.mkdtemp(dir=scratch)) / "cut")
-            cutting.copy_without(file, table.files[file], own.keys(), files[file.name].path)
+            example = held.outcome.overlaps[0]
+            files[file.name] = cutting.without_rows(file, table, own.keys(), held.beside, example, scratch)
     held.files = replace(held.files, files=list(files.values()))
     held.outcome.rows += len(rows)
     held.outcome.findings += len(rows)

@@ -10,7 +10,8 @@ from typing import Literal
 
 from dogma_corpus import formats, notations
 from dogma_corpus.blocks import block_ends
-from dogma_corpus.formats import SEQUENCE_FORMATS, Format, InputFile, Part
+from dogma_corpus.files import InputFile, head
+from dogma_corpus.formats import SEQUENCE_FORMATS, Format, Part
 from dogma_corpus.pieces import MAX_PIECE, Piece
 from dogma_corpus.repeats import Repeats
 from dogma_protocol import bases
@@ -42,7 +43,7 @@ class Tally:
 
 def guess_kind(file: InputFile) -> Readable:
     """A FASTA title is also a Markdown quotation, so the line below it decides."""
-    start = formats.head(file)
+    start = head(file)
     layout = formats.sniff(start)
     if layout == "fasta":
         body = next((line for line in map(str.strip, start.split("\n")) if line[:1] not in ">;#"), "")
@@ -137,7 +138,7 @@ class Reader:
     def _layout_of(self, file: InputFile) -> Format:
         if self.layout:
             return self.layout
-        start = formats.head(file)
+        start = head(file)
         layout = formats.sniff(start)
         if self.kind == "text":
             return "plain" if layout in SEQUENCE_FORMATS else layout

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from dogma_corpus.formats import InputFile, Lines, decompressed
+from dogma_corpus.files import InputFile, Lines, decompressed
 from dogma_corpus.pieces import Piece
 from dogma_protocol.corpora import Split
 from dogma_protocol.errors import BadInputError

@@ -1,14 +1,13 @@
 """Cuts out of a source whatever overlaps the data that it must stay apart from."""
 
 import shutil
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from dogma_corpus.formats import InputFile
+from dogma_corpus.files import InputFile, size_of
 from dogma_corpus.holdings import Holdings, find
 from dogma_corpus.jit import in_parallel
 from dogma_corpus.overlap.detectors import Finding, Reference
@@ -17,7 +16,6 @@ from dogma_corpus.pieces import Advance, Piece, batches, read_pieces
 from dogma_corpus.rows import cutting
 from dogma_corpus.rows.tables import Files
 from dogma_corpus.shards import ShardWriter
-from dogma_corpus.staging import size_of
 from dogma_protocol.messages import Overlap
 
 SHORTEST_REMAINDER = 32
@@ -77,10 +75,10 @@ def scrub_files(
                 outcome.rows += len(rows)
                 if len(rows) == table.sizes[file] or file in leaks.copies:
                     files.pop(file.name, None)
-                    continue
-                cutting.require_unpaired(file, table, beside, first[0])
-                files[file.name] = replace(file, path=Path(tempfile.mkdtemp(dir=scratch)) / "cut")
-                cutting.copy_without(file, table.files[file], rows.keys(), files[file.name].path)
+                else:
+                    files[file.name] = cutting.without_rows(
+                        file, table, rows.keys(), beside, first[0], scratch
+                    )
     for file in files.values():
         (target / file.name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file.path, target / file.name)

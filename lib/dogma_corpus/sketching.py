@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dogma_corpus.blocks import is_dna
+from dogma_corpus.files import digest_of_file
 from dogma_corpus.holdings import files_of
 from dogma_corpus.overlap.detectors import GRAM_WORDS
 from dogma_corpus.overlap.views import Places
@@ -14,7 +15,6 @@ from dogma_corpus.rows import profiles, whole, words
 from dogma_corpus.rows.tables import Files
 from dogma_corpus.rows.words import Hashes
 from dogma_corpus.shards import read_index
-from dogma_corpus.staging import digest_of_file
 from dogma_protocol import sketches
 from dogma_protocol.records import hex_of
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dogma_corpus import generated
-from dogma_corpus.formats import InputFile, Part, head, sniff
+from dogma_corpus.files import InputFile, digest_of_file, head, size_of
+from dogma_corpus.formats import Part, sniff
 from dogma_corpus.pieces import Advance, Piece
 from dogma_corpus.reading import Reader, Tally
 from dogma_corpus.regions import RegionSplits
@@ -87,18 +88,6 @@ def stage(
         what = "holds only N, ambiguity codes and scraps between them" if tally.symbols else "is empty"
         raise files[0].refusal(f"the source {spec.name} {what}. Give it data, or remove it.")
     return source
-
-
-def digest_of_file(file: InputFile) -> str:
-    try:
-        with file.path.open("rb") as stream:
-            return "sha256:" + hashlib.file_digest(stream, "sha256").hexdigest()
-    except OSError as error:
-        raise file.refusal(f"{error.strerror}. Check the path.") from error
-
-
-def size_of(file: InputFile) -> int:
-    return file.path.stat().st_size
 
 
 def _by_content(files: list[InputFile], reader: Reader) -> list[InputFile]:

@@ -10,7 +10,7 @@ from benchmarks.overlap_inputs import mutate
 from dogma_corpus import blocks
 from dogma_corpus.assembly import PROMPTS
 from dogma_corpus.compare import Side, compare
-from dogma_corpus.formats import InputFile
+from dogma_corpus.files import InputFile
 from dogma_corpus.overlap import detectors, homology, phrases
 from dogma_corpus.overlap.detectors import Reference
 from dogma_corpus.pieces import MAX_PIECE, Piece

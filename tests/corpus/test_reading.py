@@ -12,7 +12,6 @@ from Bio.Seq import Seq
 from Bio.SeqRecord import SeqRecord
 from xopen import xopen
 
-from dogma_corpus import formats
 from dogma_corpus.pieces import MAX_PIECE
 from dogma_protocol.errors import BadInputError
 from tests.corpus.support import dna, fasta, jsonl, prose
@@ -148,7 +147,7 @@ def test_bad_input_is_refused_with_its_place_and_stores_nothing(bench, content, 
 
 
 def test_an_endless_line_is_refused(bench, monkeypatch):
-    monkeypatch.setattr(formats, "MAX_LINE", 1 << 20)
+    monkeypatch.setattr("dogma_corpus.files.MAX_LINE", 1 << 20)
     with pytest.raises(BadInputError, match=":1: the line is over 1 MiB"):
         bench.build(bench.source("s", "word " * (1 << 18), "text"))
 

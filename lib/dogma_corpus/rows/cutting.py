@@ -1,10 +1,12 @@
 """Copies a file without some of its rows, or in parts. In a text file, a row keeps its bytes."""
 
 import shutil
+import tempfile
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -13,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 from xopen import xopen
 
-from dogma_corpus.formats import InputFile, codec_of, head, only_member, sniff
+from dogma_corpus.files import InputFile, codec_of, head, only_member
+from dogma_corpus.formats import sniff
 from dogma_corpus.rows import reading
 from dogma_corpus.rows.layouts import Layout, layout_of
 from dogma_corpus.rows.tables import Table
@@ -38,7 +41,17 @@ def require_short(table: Table, cut: Iterable[int], example: Overlap) -> None:
                     )
 
 
-def require_unpaired(file: InputFile, table: Table, beside: Sequence[InputFile], example: Overlap) -> None:
+def without_rows(
+    file: InputFile, table: Table, cut: Set[int], beside: Sequence[InputFile], example: Overlap, scratch: Path
+) -> InputFile:
+    """A copy in `scratch`. `cut` counts the file's rows from 0, and `beside` are all the files of its split."""
+    _require_unpaired(file, table, beside, example)
+    copy = replace(file, path=Path(tempfile.mkdtemp(dir=scratch)) / "cut")
+    _copy_without(file, table.files[file], cut, copy.path)
+    return copy
+
+
+def _require_unpaired(file: InputFile, table: Table, beside: Sequence[InputFile], example: Overlap) -> None:
     """Another file may hold these rows' labels or translations, which would shift by each row cut."""
     layout, size = table.files[file], table.sizes[file]
     are_shards = layout.names or layout.form in ("json", "parquet") or sniff(head(file)) == "fasta"
@@ -59,8 +72,8 @@ def require_unpaired(file: InputFile, table: Table, beside: Sequence[InputFile],
             )
 
 
-def copy_without(file: InputFile, layout: Layout, cut: Set[int], target: Path) -> None:
-    """`cut` counts rows from 0. The copy is compressed as the file is."""
+def _copy_without(file: InputFile, layout: Layout, cut: Set[int], target: Path) -> None:
+    """The copy is compressed as the file is."""
     with _like(file, target) as copy:
         if layout.form == "parquet":
             with reading.parquet_file(file) as parquet:

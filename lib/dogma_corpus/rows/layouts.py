@@ -10,7 +10,8 @@ from itertools import islice
 from typing import Literal
 
 from dogma_corpus import formats
-from dogma_corpus.formats import SEQUENCE_FORMATS, InputFile
+from dogma_corpus.files import HEAD, InputFile, head
+from dogma_corpus.formats import SEQUENCE_FORMATS
 from dogma_corpus.reading import guess_kind
 from dogma_protocol.errors import BadInputError
 
@@ -43,7 +44,7 @@ class Layout:
 def layout_of(file: InputFile) -> Layout | None:
     """None for an opaque file."""
     try:
-        start = formats.head(file)
+        start = head(file)
     except BadInputError:  # It begins like an archive without being one.
         return None
     if start.startswith("PAR1\x15"):
@@ -84,7 +85,7 @@ def _delimited(start: str, delimiter: str, share: float, declared: bool) -> Layo
         if width == 2 and rows[0][0] == "":  # A data frame's unnamed index.
             titles = 0
         full = [row for row in rows[titles:] if len(row) == width]
-        if width < 2 or len(full) < share * (len(rows) - titles - (len(start) >= formats.HEAD)):
+        if width < 2 or len(full) < share * (len(rows) - titles - (len(start) >= HEAD)):
             continue
         columns = list(zip(full[0], *(row for row in full if row != full[0]), strict=True))
         is_data = any(_FRACTION.fullmatch(cell) or (cell and cell in below) for cell, *below in columns)

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from dogma_corpus.formats import InputFile
+from dogma_corpus.files import InputFile
 from dogma_corpus.rows import cutting, reading
 from dogma_corpus.rows.layouts import Layout
 from dogma_corpus.rows.tables import Files, is_named

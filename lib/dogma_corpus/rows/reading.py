@@ -14,7 +14,7 @@ from itertools import chain, count, groupby, islice, zip_longest
 from typing import Any, NamedTuple, TextIO
 
 from dogma_corpus import formats, notations
-from dogma_corpus.formats import MAX_LINE, InputFile, decompressed
+from dogma_corpus.files import HEAD, MAX_LINE, InputFile, codec_of, decompressed, head
 from dogma_corpus.rows.layouts import Layout
 from dogma_protocol.extras import needing
 
@@ -112,7 +112,7 @@ def parquet_file(file: InputFile) -> Iterator[Any]:
         import pyarrow.parquet
     try:
         with decompressed(file) as stream:
-            source = pyarrow.BufferReader(stream.read()) if formats.codec_of(file) else file.path
+            source = pyarrow.BufferReader(stream.read()) if codec_of(file) else file.path
             with pyarrow.parquet.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False) as parquet:
                 yield parquet
     except pyarrow.ArrowException as error:
@@ -255,7 +255,7 @@ def _delimited(lines: Iterator[str], delimiter: str) -> Iterator[Row]:
 
 def _json(file: InputFile, text: TextIO, opening: int) -> Iterator[Row]:
     """Values one after another, or those of the array that the first `opening` characters open."""
-    buffer, origin, at, ended = text.read(formats.HEAD), 0, 0, False
+    buffer, origin, at, ended = text.read(HEAD), 0, 0, False
     line, counted = 1, 0
     if opening:
         at = _after_gap(buffer, 0)
@@ -266,7 +266,7 @@ def _json(file: InputFile, text: TextIO, opening: int) -> Iterator[Row]:
         line, counted = line + buffer.count("\n", counted, at), at
         if opening and buffer.startswith("]", at):
             # What follows may hold more rows, which would be missed.
-            if "[" in buffer[at:] + text.read(formats.HEAD):
+            if "[" in buffer[at:] + text.read(HEAD):
                 raise file.refusal("holds several arrays of JSON. Give each a file of its own.")
             return
         try:
@@ -296,9 +296,7 @@ def _after_gap(buffer: str, at: int) -> int:
 def _sequences(file: InputFile) -> Iterator[Row]:
     """A long record is several cells."""
     first, parts = formats.Part(None, 0, ""), list[dict[str, str]]()
-    for part in chain(
-        formats.parse(file, formats.sniff(formats.head(file))), [formats.Part(None, 1 << 62, "")]
-    ):
+    for part in chain(formats.parse(file, formats.sniff(head(file))), [formats.Part(None, 1 << 62, "")]):
         if parts and not part.continues:
             size = sum(len(each["part"]) for each in parts)
             yield Row(first.line - 1, part.line - 1, size, {"id": first.id, "sequence": parts})

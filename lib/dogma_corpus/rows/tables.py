@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dogma_corpus.formats import InputFile
+from dogma_corpus.files import InputFile
 from dogma_corpus.overlap.views import Places
 from dogma_corpus.rows import reading, words
 from dogma_corpus.rows.layouts import Layout, layout_of

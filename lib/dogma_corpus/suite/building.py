@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dogma_corpus.formats import InputFile
+from dogma_corpus.files import InputFile
 from dogma_corpus.pieces import Advance
 from dogma_corpus.shards import IndexedSource, write_index
 from dogma_corpus.spec import Blame, SourceSpec, SuiteSource, SuiteSpec, TaskSpec

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from dogma_corpus.formats import InputFile
+from dogma_corpus.files import InputFile
 from dogma_corpus.shards import ShardWriter
 from dogma_corpus.suite import tables
 from dogma_corpus.suite.stored import CASES_FILE, Case, Cases

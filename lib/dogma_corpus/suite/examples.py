@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dogma_corpus import formats, notations
-from dogma_corpus.formats import GenBankLines, InputFile, Lines, decompressed
+from dogma_corpus.files import InputFile, Lines, decompressed, head
+from dogma_corpus.formats import GenBankLines
 from dogma_corpus.spec import TaskSpec
 from dogma_corpus.suite import tables
 from dogma_protocol.bases import AMBIGUOUS, BASES
@@ -97,7 +98,7 @@ def _annotated(file: InputFile) -> Iterator[Any]:
     from Bio import BiopythonParserWarning
     from Bio.GenBank.Scanner import GenBankScanner
 
-    if formats.sniff(formats.head(file)) != "genbank":
+    if formats.sniff(head(file)) != "genbank":
         raise file.refusal("is not GenBank. `layout: coding` needs records with CDS features.", 1)
     for _ in formats.parse(file, "genbank"):  # Refuses whatever is broken, and says where.
         pass

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 
-from dogma_corpus.formats import InputFile, Lines, decompressed
+from dogma_corpus.files import InputFile, Lines, decompressed
 
 _DELIMITERS = "\t,;|"
 _ROWS_ABOVE_HEADER = 50

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dogma_corpus import inputs, notations
-from dogma_corpus.formats import InputFile, opening
+from dogma_corpus.files import InputFile, opening
 from dogma_corpus.reading import Reader
 from dogma_protocol import bases
 from dogma_protocol.errors import BadInputError

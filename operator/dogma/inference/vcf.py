@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dogma.inference.reference import Reference
 from dogma.inference.sequences import Sequences
 from dogma.inference.variants import Effect, Variant, change_of
-from dogma_corpus.formats import InputFile, Lines, decompressed
+from dogma_corpus.files import InputFile, Lines, decompressed
 from dogma_model.effects import Change
 from dogma_protocol.errors import BadInputError
 
