@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.overlap_inputs import mutate
+from benchmarks.overlap.inputs import mutate
 from dogma_corpus.assembly import PROMPTS
 from dogma_protocol.messages import AuditResult, Progress
 from tests.corpus.support import Bench, dna, fasta, jsonl, prose, request, reverse_complement

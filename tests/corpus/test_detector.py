@@ -6,7 +6,7 @@ from Bio.Align import PairwiseAligner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.overlap_inputs import mutate
+from benchmarks.overlap.inputs import mutate
 from dogma_corpus import blocks
 from dogma_corpus.assembly import PROMPTS
 from dogma_corpus.compare import Side, compare

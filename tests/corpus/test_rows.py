@@ -15,7 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.overlap_inputs import mutate
+from benchmarks.overlap.inputs import mutate
 from dogma_corpus.assembly import PROMPTS
 from dogma_corpus.compare import Side, compare
 from dogma_corpus.rows import words

@@ -3,7 +3,7 @@ from fractions import Fraction
 
 import pytest
 
-from benchmarks.overlap_inputs import mutate
+from benchmarks.overlap.inputs import mutate
 from tests.corpus.support import dna, fasta, jsonl, prose, reverse_complement
 
 HELD_OUT = ("validation", "test")

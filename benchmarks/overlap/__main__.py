@@ -17,11 +17,9 @@ from pathlib import Path
 
 import click
 
-from benchmarks import overlap_inputs as inputs
-from benchmarks import overlap_rows
-from benchmarks import overlap_tools as tools
-from benchmarks.overlap_inputs import numbered, sequences, write_fasta
-from benchmarks.overlap_tools import Run, Search
+from benchmarks.overlap import inputs, tables, tools
+from benchmarks.overlap.inputs import numbered, sequences, write_fasta
+from benchmarks.overlap.tools import Run, Search
 from dogma_corpus.assembly import PROMPTS
 from dogma_corpus.warm import warm
 from dogma_protocol import corpora, trees
@@ -164,12 +162,10 @@ def uneven(data: Path, work: Path) -> Iterator[Target]:
 
 def rows(data: Path, work: Path) -> Iterator[Target]:
     table, targets = [], []
-    for kind in overlap_rows.WRITERS:
-        held_out = overlap_rows.write(work / f"test.{kind}", overlap_rows.tickets(1, 100_000))
-        copies = islice(overlap_rows.tickets(1, 100_000), 0, None, 100_000 // _COPIED_ROWS)
-        train = overlap_rows.write(
-            work / f"train.{kind}", chain(overlap_rows.tickets(2, 10**6 - _COPIED_ROWS), copies)
-        )
+    for kind in tables.WRITERS:
+        held_out = tables.write(work / f"test.{kind}", tables.tickets(1, 100_000))
+        copies = islice(tables.tickets(1, 100_000), 0, None, 100_000 // _COPIED_ROWS)
+        train = tables.write(work / f"train.{kind}", chain(tables.tickets(2, 10**6 - _COPIED_ROWS), copies))
         compared = tools.run(work, tools.DOGMA, "data", "overlap", train, held_out, "-o", "json", allowed=1)
         sources = [
             {"name": split, "path": path.name, "kind": "files", "provenance": "synthetic", "split": split}

@@ -8,6 +8,7 @@ import numpy as np
 
 from dogma_corpus.files import InputFile
 from dogma_corpus.reading import Reader
+from dogma_protocol.bases import reverse_complement
 
 BACTERIA = (
     "ecoli_mg1655.fa.gz",
@@ -19,7 +20,6 @@ BACTERIA = (
 IDENTITIES = (90, 85, 80, 75)
 PLANTED_EACH, SHUFFLED = 750, 2000
 QUERY, COPY = 500, 200
-_COMPLEMENT = bytes.maketrans(b"ACGT", b"TGCA")
 
 
 def sequences(*paths: Path) -> list[bytes]:
@@ -66,7 +66,7 @@ def planted(
         copy = genome[start : start + COPY]
         copy = bytes(rng.sample(copy, COPY)) if label == "shuffled" else mutate(copy, int(label) / 100, rng)
         if rng.random() < 0.5:
-            copy = copy.translate(_COMPLEMENT)[::-1]
+            copy = reverse_complement(copy)
         flanks = bytes(rng.choices(b"ACGT", flank_odds, k=QUERY - len(copy)))
         cut = rng.randrange(len(flanks))
         yield f"{label}_{number}", flanks[:cut] + copy + flanks[cut:]

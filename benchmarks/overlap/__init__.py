@@ -1,0 +1,1 @@
+"""The overlap detector against its peers."""
