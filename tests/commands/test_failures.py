@@ -7,17 +7,14 @@ import pytest
 
 from dogma_protocol.store.folder import FolderStore
 from tests.support.commands import InProcess
-from tests.support.world import World, register, scores
+from tests.support.world import World, scores
 
 TOO_LONG = "x" * 300
 
 
 @pytest.fixture
 def user(tmp_path):
-    world = World()
-    world.store = FolderStore(tmp_path / ".dogma")
-    register(world.store, "data:1")
-    world.restart()
+    world = World(FolderStore(tmp_path / ".dogma"))
     world.play(scores(9), scores(8))
     (tmp_path / "loop").symlink_to("loop")
     return InProcess(tmp_path)

@@ -1,26 +1,18 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.corpus.support import dna, fasta, jsonl, prose, reverse_complement
+from tests.laptop.conftest import Laptop
+from tests.support.commands import InProcess
 
 
 @pytest.fixture
 def data(bench):
     def run(*arguments):
-        command = [
-            Path(sys.executable).with_name("dogma"),
-            "data",
-            *arguments,
-            "--store",
-            bench.folder / "store",
-        ]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        assert "Traceback" not in done.stderr and "unexpectedly" not in done.stderr
-        return done
+        return InProcess(bench.folder).dogma("data", *arguments, "--store", "store", exits=None)
 
     return run
 
@@ -32,7 +24,9 @@ def test_build_list_and_show_describe_a_corpus(bench, data):
         bench.source("answers", jsonl("one", "two", "three"), "text", provenance="synthetic"),
         version="1",
     )
-    built = json.loads(data("build", file, "-o", "json").stdout)
+    built = json.loads(
+        Laptop(bench.folder).dogma("data", "build", file, "--store=store", "-o", "json").stdout
+    )
     assert built["realShare"] == 0.75
     assert [(s["name"], s["records"], s["symbols"]) for s in built["sources"]] == [
         ("genome", 2, 10_000),

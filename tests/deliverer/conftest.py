@@ -15,7 +15,7 @@ from dogma_protocol.store.folder import FolderStore
 from tests.infrastructure.processes import free_ports, serving
 from tests.infrastructure.tools import python_tool, tool
 from tests.proof.support import new_key
-from tests.support.world import World, register, scores
+from tests.support.world import World, scores
 
 _OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 
@@ -24,11 +24,8 @@ class Pointer(World):
     """The real engine, whose moves become what a deliverer is handed."""
 
     def __init__(self, folder):
-        super().__init__()
-        self.folder, self.store, self.key = folder, FolderStore(folder / ".dogma"), new_key(folder)
-        self.large_file = 0
-        register(self.store, "data:1")
-        self.restart()
+        super().__init__(FolderStore(folder / ".dogma"))
+        self.folder, self.key, self.large_file = folder, new_key(folder), 0
 
     def promote(self):
         self.now += timedelta(minutes=1)

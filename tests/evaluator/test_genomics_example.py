@@ -1,7 +1,6 @@
 """The example's data serves its contract, with and without the splice task."""
 
 import runpy
-from pathlib import Path
 
 import pytest
 
@@ -12,8 +11,9 @@ from dogma_evaluator.genomic import tasks
 from dogma_evaluator.genomic.suite import Material
 from dogma_protocol.contract import GENOMIC_V1
 from tests.corpus.support import Bench
+from tests.infrastructure.tools import ROOT
 
-EXAMPLE = Path(__file__).parents[2] / "examples/genomics"
+EXAMPLE = ROOT / "examples/genomics"
 
 
 def built_with(folder, splice):

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 
@@ -7,11 +6,12 @@ from dogma_evaluator.probes import prose
 from dogma_evaluator.probes.flaw import Flaw
 from dogma_evaluator.probes.suite import JUDGES
 from dogma_protocol.contract import RECURSIVE_V2
+from tests.infrastructure.tools import ROOT
 from tests.model.support import random_dna
 
 PROMPTS = {probe.name: probe.prompt.encode() for probe in RECURSIVE_V2.probes}
 SEQUENCE, EXPLANATION, CRITIQUE = PROMPTS
-QUICKSTART = Path(__file__).parents[2] / "examples/quickstart"
+QUICKSTART = ROOT / "examples/quickstart"
 GOOD = {
     EXPLANATION: b" DNA is copied into RNA, and the RNA is read to build a protein.",
     CRITIQUE: b" This model may forget distant bases. To test this, measure its loss on longer sequences.",

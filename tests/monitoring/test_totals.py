@@ -1,19 +1,10 @@
 """The ledger's running totals, and the samples made of them."""
 
-import pytest
-
 from dogma.followers.metrics import samples_of
 from dogma.ledger.entries import Entries
 from dogma.ledger.events import Closed
 from dogma.loop.runner import Failure
-from tests.support.world import World, scores
-
-
-@pytest.fixture
-def world():
-    world = World()
-    yield world
-    assert world.problems() == []
+from tests.support.world import scores
 
 
 def value(world, family):

@@ -1,14 +1,11 @@
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from dogma.cli.main import dogma
-from dogma_protocol.errors import DogmaError
 from dogma_protocol.store import open_store
 from tests.laptop.conftest import Laptop
+from tests.support.commands import InProcess
 from tests.support.corpus import build_corpus
 from tests.support.resources import TOY
 
@@ -22,25 +19,9 @@ def prepared(tmp_path_factory):
     return folder
 
 
-class InProcess(Laptop):
-    """The same commands without the start of a process for each."""
-
-    def dogma(self, *arguments, exits=0):
-        try:
-            done = CliRunner().invoke(dogma, list(map(str, arguments)), catch_exceptions=False)
-            ended = subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
-        except DogmaError as error:
-            ended = subprocess.CompletedProcess(arguments, error.exit_code, "", str(error))
-        assert exits in (None, ended.returncode), ended.stdout + ended.stderr
-        return ended
-
-
 @pytest.fixture
-def laptop(prepared, tmp_path, monkeypatch):
-    folder = shutil.copytree(prepared, tmp_path / "a folder")
-    monkeypatch.chdir(folder)
-    monkeypatch.delenv("DOGMA_STORE", raising=False)
-    return InProcess(folder)
+def laptop(prepared, tmp_path):
+    return InProcess(shutil.copytree(prepared, tmp_path / "a folder"))
 
 
 @pytest.fixture

@@ -1,19 +1,17 @@
 import json
 from collections import Counter
-from pathlib import Path
 
 from jsonschema import Draft202012Validator
 
 from dogma_protocol import blobs, jobs
 from dogma_protocol.store import open_store
+from tests.infrastructure.tools import ROOT
 
 ROLES = {"train": "trainer", "challenge": "evaluator"}
 
 
 def validator(name):
-    return Draft202012Validator(
-        json.loads((Path(__file__).parents[2] / f"schemas/{name}.schema.json").read_text())
-    )
+    return Draft202012Validator(json.loads((ROOT / f"schemas/{name}.schema.json").read_text()))
 
 
 def validate_jobs(folder):

@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -11,10 +10,9 @@ from dogma.api.resources import KINDS
 from dogma.cli import reference
 from dogma.cli.main import dogma
 from dogma_protocol import schemas
+from tests.infrastructure.tools import ROOT
 from tests.own_model.support import validate_jobs, validator
 from tests.support.resources import cycle, pointer
-
-ROOT = Path(__file__).parents[2]
 
 
 def test_the_schemas_are_up_to_date():

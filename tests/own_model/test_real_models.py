@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 
 from dogma_protocol import trees
+from tests.infrastructure.tools import ROOT
 from tests.laptop.conftest import Laptop
 from tests.own_model.support import validate_jobs, validator
 from tests.support.resources import UNAUDITED, cycle, pointer
 
-EXAMPLE = Path(__file__).parents[2] / "examples/huggingface"
+EXAMPLE = ROOT / "examples/huggingface"
 FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
 
 

@@ -1,9 +1,9 @@
 import pytest
 
 from dogma_protocol.store.folder import FolderStore
-from tests.laptop.conftest import Laptop
 from tests.proof.support import new_key
-from tests.support.world import World, register, scores
+from tests.support.commands import InProcess
+from tests.support.world import World, scores
 
 
 @pytest.fixture
@@ -22,14 +22,11 @@ def world():
 @pytest.fixture
 def on_disk(tmp_path):
     """The same, where `user` finds it."""
-    world = World()
-    world.store = FolderStore(tmp_path / ".dogma")
-    register(world.store, "data:1")
-    world.restart()
+    world = World(FolderStore(tmp_path / ".dogma"))
     world.play(scores(9), scores(10), scores(8))
     return world
 
 
 @pytest.fixture
 def user(tmp_path):
-    return Laptop(tmp_path)
+    return InProcess(tmp_path)

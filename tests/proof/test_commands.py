@@ -16,12 +16,14 @@ from dogma.tools.prune import Pruner
 from dogma_protocol.errors import BadInputError, CorruptError, DogmaError
 from dogma_protocol.records import canonical, digest_of
 from tests.infrastructure.tools import ROOT
+from tests.laptop.conftest import Laptop
 from tests.proof.support import cosign_verifies, cut, new_key, rewrite
 from tests.support.world import scores
 
 
 def test_cosign_verifies_a_statement_about_the_digest_that_the_manual_computes(on_disk, user, key):
-    (user.folder / "statement.json").write_text(user.dogma("attest", "dna", "--key", "key.pem").stdout)
+    printed = Laptop(user.folder).dogma("attest", "dna", "--key", "key.pem").stdout
+    (user.folder / "statement.json").write_text(printed)
     Pointer("dna", on_disk.store).pull(user.folder / "model")
     script = re.search(r"```python\n(.*?)```", (ROOT / "docs/tasks/attestation.md").read_text(), re.S)[1]
 

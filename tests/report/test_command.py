@@ -13,6 +13,7 @@ from dogma_protocol.errors import BadInputError, DogmaError
 from dogma_protocol.store.folder import FolderStore
 from tests.laptop.conftest import Laptop
 from tests.model.support import random_dna
+from tests.support.commands import InProcess
 from tests.support.resources import TOY, UNAUDITED, cycle, pointer
 from tests.support.world import scores
 
@@ -56,7 +57,7 @@ def finished(tmp_path_factory):
 
 @pytest.fixture
 def laptop(finished, tmp_path):
-    return Laptop(shutil.copytree(finished, tmp_path / "a folder"))
+    return InProcess(shutil.copytree(finished, tmp_path / "a folder"))
 
 
 def facts_of(laptop):
@@ -69,8 +70,8 @@ def test_it_writes_one_page_changes_no_record_and_replaces_only_a_report(laptop)
     assert [point["candidate"] for point in figures["series"][0]["points"]] == ["evolve-1", "evolve-2"]
     assert (figures["testDecisions"], figures["sealedReads"], figures["sealed"]) == (2, 0, None)
     assert set(laptop.folder.iterdir()) == before
-    for _ in range(2):
-        assert "Wrote dna-report.html" in laptop.dogma("report", "dna").stdout
+    for user in (Laptop(laptop.folder), laptop):
+        assert "Wrote dna-report.html" in user.dogma("report", "dna").stdout
     assert set(laptop.folder.iterdir()) - before == {laptop.folder / "dna-report.html"}
     assert laptop.stored() == stored
     assert "is not a report" in laptop.dogma("report", "dna", "judge.py", exits=2).stderr

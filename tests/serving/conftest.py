@@ -1,8 +1,8 @@
 import pytest
 
 from dogma_protocol.store.folder import FolderStore
-from tests.laptop.conftest import Laptop
 from tests.serving.support import Shop
+from tests.support.commands import InProcess
 
 
 @pytest.fixture
@@ -13,4 +13,4 @@ def shop(tmp_path):
 @pytest.fixture
 def user(tmp_path):
     """Types `dogma` beside the shop's store."""
-    return Laptop(tmp_path)
+    return InProcess(tmp_path)

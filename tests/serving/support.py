@@ -11,7 +11,7 @@ from dogma_model import checkpoint, sampling
 from dogma_protocol import jobs, trees
 from tests.infrastructure.tools import ROOT
 from tests.model.support import random_model
-from tests.support.world import World, register, scores
+from tests.support.world import World, scores
 
 
 def example(language):
@@ -21,10 +21,8 @@ def example(language):
 
 class Shop(World):
     def __init__(self, store):
-        super().__init__()
-        self.store, self.models = store, {}
-        self.corpus = register(store, "data:1")
-        self.restart()
+        super().__init__(store)
+        self.models = {}
         self.client = Pointer("dna", store)
 
     def promote(self, spoil=lambda model, folder: None):

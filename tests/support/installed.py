@@ -13,10 +13,10 @@ import yaml
 from dogma.kube.runtime.client import CANDIDATES, CYCLES, POINTERS, Client
 from dogma.kube.runtime.objects import name_of
 from tests.infrastructure.processes import free_ports
+from tests.infrastructure.tools import ROOT
 from tests.support.node import Node
 from tests.support.resources import eventually
 
-ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 IMAGES = {
     name: f"dogma-{name.lower()}:test"

@@ -1,4 +1,4 @@
-"""The real engine on a store in memory, with Jobs whose results a test chooses."""
+"""The real engine, by default on a store in memory, with Jobs whose results a test chooses."""
 
 import json
 from datetime import UTC, datetime
@@ -99,8 +99,8 @@ class Runner:
 
 
 class World:
-    def __init__(self):
-        self.store, self.runner = MemoryStore(), Runner()
+    def __init__(self, store=None):
+        self.store, self.runner = store or MemoryStore(), Runner()
         self.now = datetime(2030, 1, 1, 12, tzinfo=UTC)
         self.pointer = {"heldOut": "data:1"}
         self.cycles = {"evolve": {"livePointer": "dna", "data": "data:1", "rounds": 0}}
