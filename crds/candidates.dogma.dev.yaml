@@ -369,7 +369,9 @@ spec:
                 description: Set by the operator; one written here is not trusted.
                 properties:
                   kind:
-                    description: Which sort of change it is.
+                    description: '`root`: there is no parent. `scalar`: one hyperparameter was multiplied. `continue`:
+                      nothing changed. `declared`: the Cycle was edited. `architecture`: it starts a branch. `import`:
+                      `dogma import` brought it.'
                     enum:
                     - root
                     - scalar
@@ -509,7 +511,9 @@ spec:
                       description: What was tried.
                       properties:
                         kind:
-                          description: Which sort of change it is.
+                          description: '`root`: there is no parent. `scalar`: one hyperparameter was multiplied.
+                            `continue`: nothing changed. `declared`: the Cycle was edited. `architecture`: it starts
+                            a branch. `import`: `dogma import` brought it.'
                           enum:
                           - root
                           - scalar

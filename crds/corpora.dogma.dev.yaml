@@ -91,11 +91,14 @@ spec:
                     description: Another seed gives an unrelated split.
                     type: integer
                   maxSymbols:
-                    description: The most that hashing holds out of DNA and text.
+                    description: The most DNA and text that a share or `holdOut` holds out. The rest is not trained
+                      on either, since a smaller version may have held it out. For a corpus over 100 Mbp, lower
+                      the shares.
                     minimum: 1
                     type: integer
                   blockSymbols:
-                    description: The mean size of a long record's blocks.
+                    description: The mean size of a long record's blocks. A record of up to 2 blocks of DNA, or
+                      16 of text, is not split.
                     maximum: 1048576
                     minimum: 64
                     type: integer
@@ -179,7 +182,8 @@ spec:
                       maxLength: 4096
                       minLength: 1
                       type: string
-                      description: A field or column. What agrees in it stays together.
+                      description: 'What agrees in this stays in one split: `id` (a chromosome), `file`, `organism`
+                        (GenBank), a JSON field or a column.'
                     splitBy:
                       enum:
                       - file
@@ -192,7 +196,8 @@ spec:
                       maxLength: 4096
                       minLength: 1
                       type: string
-                      description: 'For `files`: splits the rows by this column''s day.'
+                      description: 'For `files`: splits the rows by this column''s day in UTC. It holds ISO 8601
+                        or Unix times. A row without one, or over two days ahead, is refused.'
                     holdOut:
                       description: 'For `dna`: what is held out, in place of the shares.'
                       properties:
@@ -210,7 +215,8 @@ spec:
                       description: 'For `dna`: the only chromosomes or BED files to use.'
                       x-kubernetes-preserve-unknown-fields: true
                     repeatWeight:
-                      description: 'For `dna`: how much lower-case bases count in training. 0 leaves them out.'
+                      description: 'For `dna`: how much lower-case bases count in training. 0 leaves them out of
+                        every split.'
                       maximum: 1
                       minimum: 0
                       type: number
@@ -245,7 +251,8 @@ spec:
                   tasks:
                     description: Labelled tasks.
                     items:
-                      description: Labelled sequences, for the genomic suite.
+                      description: Sequences of up to 16,384 bases with 2 to 64 labels, at least 5 of each on each
+                        side of the split.
                       properties:
                         name:
                           description: What it is reported under.
@@ -264,7 +271,10 @@ spec:
                           type: string
                           description: Recorded with it.
                         layout:
-                          description: Where the labels are.
+                          description: '`table`: in a column. Rows are split by a `split` column, by names such
+                            as train.csv and test.csv, or else by hash. `folders`: train/LABEL/* and test/LABEL/*,
+                            as in Genomic Benchmarks. `coding`: in GenBank files, whose windows inside a CDS stand
+                            against those outside.'
                           enum:
                           - table
                           - folders
@@ -352,7 +362,7 @@ spec:
                     maxItems: 32
                     type: array
                   cases:
-                    description: Files of regression cases.
+                    description: 'Files of regression cases: up to 1,000, with up to 1,000 characters in a cell.'
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
               overlapDetector:

@@ -410,18 +410,20 @@ spec:
                 type: string
               trigger:
                 type: string
-                description: Runs `rounds` for each new version of `data`.
+                description: Runs `rounds` for each new version of `data`. Missed versions collapse into one.
                 enum:
                 - NewData
               maxDataAge:
                 pattern: ^([0-9]{1,9}|([0-9]{1,6}[dhms]){1,4})$
                 x-kubernetes-int-or-string: true
-                description: It stalls while its newest data is older than this.
+                description: It stalls while its newest row, or without a `timeColumn` its newest file, is older
+                  than this.
               from:
                 maxLength: 253
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)$
                 type: string
-                description: 'Where a new branch starts: live, init or a candidate''s name.'
+                description: 'Whose weights a new branch starts from: live, init or a candidate''s name. For the
+                  built- in trainer, family and width must match.'
               parent:
                 default: best
                 description: 'What each round trains on from: its branch''s best model, the live one, or nothing.'

@@ -167,7 +167,8 @@ spec:
                         absoluteRegressionBudget:
                           minimum: 0
                           type: number
-                          description: The same as a difference. The larger of the two budgets applies.
+                          description: The same as a difference, for a metric whose best value can be 0. The larger
+                            of the two budgets applies.
                         atLeast:
                           type: number
                           description: 'A floor: no model below it is promoted.'
@@ -176,10 +177,12 @@ spec:
                           description: 'A ceiling: no model above it is promoted.'
                         min:
                           type: number
-                          description: 'The lowest possible value: any lower is the evaluator''s fault.'
+                          description: 'The lowest possible value: any lower is the evaluator''s fault. Above 0,
+                            where higher is better, it is read as `atLeast`.'
                         max:
                           type: number
-                          description: The highest possible value.
+                          description: The highest possible value. Where lower is better it is read as `atMost`,
+                            unless it is the 1 or 100 of an error, a rate or a share.
                       required:
                       - name
                       type: object
@@ -199,8 +202,8 @@ spec:
                     maximum: 131072
                     minimum: 16
                     type: integer
-                    description: 'How many held-out bytes the built-in evaluator has a model read at once. Default:
-                      512.'
+                    description: 'How many held-out bytes the built-in evaluator has a model read at once; longer
+                      memory earns nothing in J. Hold out records that long. Default: 512.'
                   minImprovement:
                     minimum: 0
                     type: number
@@ -216,6 +219,7 @@ spec:
                     exclusiveMinimum: true
                     type: number
                     description: A model trained on fresher data wins if its J is surely no more than this worse.
+                      Fresher is a corpus that the live model never saw, other than an earlier version of its own.
                     minimum: 0
                   suite:
                     description: Runs the genomic suite, as dogma-genomic-v1 does.
@@ -1038,12 +1042,13 @@ spec:
                     type: array
                   delay:
                     default: 0s
-                    description: From delivery to the first interval.
+                    description: The wait before the first interval. It starts once every rollout is done or has
+                      failed or, with no rollout, once the first target has the model.
                     pattern: ^([0-9]{1,9}|([0-9]{1,6}[dhms]){1,4})$
                     x-kubernetes-int-or-string: true
                   duration:
                     default: 10m
-                    description: How long the queries must stay within their limits.
+                    description: 'How long the queries must stay within their limits: at most 100,000 readings.'
                     pattern: ^([0-9]{1,9}|([0-9]{1,6}[dhms]){1,4})$
                     x-kubernetes-int-or-string: true
                   interval:

@@ -56,9 +56,19 @@ class SplitSpec(Record):
     test: float = Field(0.05, ge=0, le=1, description="The share that goes to the test split.")
     sealed: float = Field(0, ge=0, le=1, description="The share that no decision reads.")
     seed: int = Field(1, description="Another seed gives an unrelated split.")
-    max_symbols: int = Field(5_000_000, ge=1, description="The most that hashing holds out of DNA and text.")
+    max_symbols: int = Field(
+        5_000_000,
+        ge=1,
+        description="The most DNA and text that a share or `holdOut` holds out. The rest is not trained on "
+        "either, since a smaller version may have held it out. For a corpus over 100 Mbp, lower "
+        "the shares.",
+    )
     block_symbols: int = Field(
-        BLOCK, ge=64, le=1 << 20, description="The mean size of a long record's blocks."
+        BLOCK,
+        ge=64,
+        le=1 << 20,
+        description="The mean size of a long record's blocks. A record of up to 2 blocks of DNA, or 16 of "
+        "text, is not split.",
     )
     long_records: bool = Field(
         False,
@@ -96,7 +106,7 @@ def is_bed(place: str) -> bool:
 
 
 class HoldOut(Record):
-    """The chromosomes or BED files of each split."""
+    """Records' names, or files that end in `.bed` or `Peak`. `chr8` and `8` are one name. Strand is ignored."""
 
     test: Places = Field([], description="Those of the test split.")
     validation: Places = Field([], description="Those of validation.")
@@ -123,19 +133,28 @@ class SourceSpec(Record):
     weight: float = Field(1, gt=0, le=1e12, description="Its sampling mass.")
     split: Split | None = Field(None, description="The split that all of it goes to.")
     group: Text | None = Field(None, description="Sources with one group go to one split together.")
-    group_by: Text | None = Field(None, description="A field or column. What agrees in it stays together.")
+    group_by: Text | None = Field(
+        None,
+        description="What agrees in this stays in one split: `id` (a chromosome), `file`, `organism` "
+        "(GenBank), a JSON field or a column.",
+    )
     split_by: Literal["file", "row", "time"] | None = Field(
         None,
         description="For `files`: what decides the split. Default: the file, or as the columns named say.",
     )
-    time_column: Text | None = Field(None, description="For `files`: splits the rows by this column's day.")
+    time_column: Text | None = Field(
+        None,
+        description="For `files`: splits the rows by this column's day in UTC. It holds ISO 8601 or Unix "
+        "times. A row without one, or over two days ahead, is refused.",
+    )
     hold_out: HoldOut = Field(HoldOut(), description="For `dna`: what is held out, in place of the shares.")
     regions: Places = Field([], description="For `dna`: the only chromosomes or BED files to use.")
     repeat_weight: float = Field(
         1,
         ge=0,
         le=1,
-        description="For `dna`: how much lower-case bases count in training. 0 leaves them out.",
+        description="For `dna`: how much lower-case bases count in training. 0 leaves them out of every "
+        "split.",
     )
     format: Format | None = Field(None, description="Default: told from the content.")
     fields: Texts | None = Field(None, description="The JSON fields of the text, or the columns to compare.")
@@ -213,9 +232,15 @@ class Columns(Record):
 
 
 class TaskSpec(SuiteSource):
-    """Labelled sequences, for the genomic suite."""
+    """Sequences of up to 16,384 bases with 2 to 64 labels, at least 5 of each on each side of the split."""
 
-    layout: Literal["table", "folders", "coding"] = Field("table", description="Where the labels are.")
+    layout: Literal["table", "folders", "coding"] = Field(
+        "table",
+        description="`table`: in a column. Rows are split by a `split` column, by names such as train.csv and "
+        "test.csv, or else by hash. `folders`: train/LABEL/* and test/LABEL/*, as in Genomic "
+        "Benchmarks. `coding`: in GenBank files, whose windows inside a CDS stand against those "
+        "outside.",
+    )
     columns: Columns = Field(Columns(), description="For `table`: its headers.")
     length: int = Field(120, ge=16, le=16_384, description="For `coding`: the bases in each example.")
     scored_share: float = Field(0.3, gt=0, lt=1, description="The share that is scored, and not fitted on.")
@@ -235,7 +260,7 @@ class SuiteSpec(Record):
     tasks: list[TaskSpec] = Field([], max_length=24, description="Labelled tasks.")
     unseen: list[SuiteSource] = Field([], max_length=32, description="Species that are never trained on.")
     cases: Annotated[list[Text], BeforeValidator(_listed), _ONE_OR_MANY] = Field(
-        [], description="Files of regression cases."
+        [], description="Files of regression cases: up to 1,000, with up to 1,000 characters in a cell."
     )
 
     @model_validator(mode="after")

@@ -41,14 +41,23 @@ class Metric(Record):
         0.02, ge=0, description="How much worse than the best promoted value it may be, as a share of that."
     )
     absolute_regression_budget: float | None = Field(
-        None, ge=0, description="The same as a difference. The larger of the two budgets applies."
+        None,
+        ge=0,
+        description="The same as a difference, for a metric whose best value can be 0. The larger of the two "
+        "budgets applies.",
     )
     at_least: float | None = Field(None, description="A floor: no model below it is promoted.")
     at_most: float | None = Field(None, description="A ceiling: no model above it is promoted.")
     min: float | None = Field(
-        None, description="The lowest possible value: any lower is the evaluator's fault."
+        None,
+        description="The lowest possible value: any lower is the evaluator's fault. Above 0, where higher is "
+        "better, it is read as `atLeast`.",
     )
-    max: float | None = Field(None, description="The highest possible value.")
+    max: float | None = Field(
+        None,
+        description="The highest possible value. Where lower is better it is read as `atMost`, unless it is "
+        "the 1 or 100 of an error, a rate or a share.",
+    )
 
     @property
     def is_perplexity(self) -> bool:

@@ -62,7 +62,7 @@ class Builder(Record):
 
 
 class CorpusRetention(Record):
-    """Which versions to keep, beside those that a LivePointer still needs."""
+    """Which versions to keep, beside those that a spec names, or that a model in use was trained on."""
 
     keep: int = Field(ge=1, description="How many of the newest stay.")
 

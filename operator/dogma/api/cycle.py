@@ -58,13 +58,18 @@ class CycleSpec(Recipe):
     schedule: Schedule | None = Field(None, description="Cron. Missed ticks collapse into one.")
     time_zone: TimeZone = Field("UTC", description="The schedule's zone, such as Europe/Paris.")
     trigger: Literal["NewData"] | None = Field(
-        None, description="Runs `rounds` for each new version of `data`."
+        None, description="Runs `rounds` for each new version of `data`. Missed versions collapse into one."
     )
     max_data_age: Duration | None = Field(
-        None, description="It stalls while its newest data is older than this."
+        None,
+        description="It stalls while its newest row, or without a `timeColumn` its newest file, is older than "
+        "this.",
     )
     start: Name | None = Field(
-        None, alias="from", description="Where a new branch starts: live, init or a candidate's name."
+        None,
+        alias="from",
+        description="Whose weights a new branch starts from: live, init or a candidate's name. For the built- "
+        "in trainer, family and width must match.",
     )
     parent: Literal["best", "live", "none"] = Field(
         "best",

@@ -91,7 +91,8 @@ class ContractSpec(Record):
         None,
         ge=16,
         le=131_072,
-        description="How many held-out bytes the built-in evaluator has a model read at once. Default: 512.",
+        description="How many held-out bytes the built-in evaluator has a model read at once; longer memory "
+        "earns nothing in J. Hold out records that long. Default: 512.",
     )
     min_improvement: float | None = Field(None, ge=0, description="How far J must fall, at least.")
     confidence: float | None = Field(
@@ -104,7 +105,8 @@ class ContractSpec(Record):
     margin: float | None = Field(
         None,
         gt=0,
-        description="A model trained on fresher data wins if its J is surely no more than this worse.",
+        description="A model trained on fresher data wins if its J is surely no more than this worse. Fresher "
+        "is a corpus that the live model never saw, other than an earlier version of its own.",
     )
     suite: Suite | None = Field(None, description="Runs the genomic suite, as dogma-genomic-v1 does.")
     limits: dict[str, Annotated[float, Field(ge=0)]] | None = Field(
@@ -212,7 +214,10 @@ class Answer(Record):
 
 
 class Retention(Record):
-    """Which checkpoints to keep, beside those that are live, previous, held, elite, in flight or parents."""
+    """Which checkpoints to keep, beside those that are live, previous, held, elite, in flight or parents.
+
+    Those that a `from` or `parent` names stay too, as does any that a target may still serve.
+    """
 
     keep: int = Field(10, ge=0, description="How many of the newest other checkpoints stay.")
     keep_ever_live: bool = Field(True, description="Whether every model that was ever live stays.")

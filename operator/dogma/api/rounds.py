@@ -12,7 +12,9 @@ class Mutation(Record):
     """How a Candidate differs from its parent."""
 
     kind: Literal["root", "scalar", "continue", "declared", "architecture", "import"] = Field(
-        description="Which sort of change it is."
+        description="`root`: there is no parent. `scalar`: one hyperparameter was multiplied. `continue`: "
+        "nothing changed. `declared`: the Cycle was edited. `architecture`: it starts a branch. "
+        "`import`: `dogma import` brought it."
     )
     parameter: str | None = Field(
         None, max_length=128, description="The hyperparameter that was mutated, if one was."

@@ -57,8 +57,14 @@ class Watch(Record):
         None, description="A Secret's key that holds the Authorization header, such as `Bearer …`."
     )
     queries: list[Query] = Field(min_length=1, max_length=16, description="What is read.")
-    delay: Duration = Field("0s", description="From delivery to the first interval.")
-    duration: Duration = Field("10m", description="How long the queries must stay within their limits.")
+    delay: Duration = Field(
+        "0s",
+        description="The wait before the first interval. It starts once every rollout is done or has failed "
+        "or, with no rollout, once the first target has the model.",
+    )
+    duration: Duration = Field(
+        "10m", description="How long the queries must stay within their limits: at most 100,000 readings."
+    )
     interval: Duration = Field("30s", description="The time between readings.")
     failures: int = Field(
         3, ge=1, le=100, description="So many failing readings of one query roll the pointer back."

@@ -44,8 +44,8 @@ class _InOrder(click.Group):
 def dogma() -> None:
     """Lets a model improve itself without ever letting an unproven model go live.
 
-    Exits 0 when done, even if candidates were rejected; 1 for a failed round, a stall or a finding; 2 for
-    bad input.
+    Exits 0 when done, even if candidates were rejected; 1 for a failed round, a stall, a refused request or a
+    finding; 2 for bad input, which changes nothing; 130 when interrupted.
     """
 
 

@@ -113,7 +113,7 @@ def _commands() -> Iterator[str]:
     for context in found:
         command = context.command
         usage = [piece for piece in command.collect_usage_pieces(context) if piece != command.options_metavar]
-        shared = [_SHARED_OPTIONS[str(p.name)] for p in command.params if _is_shared(p)]
+        shared = [_in_brief(p) for p in command.params if _is_shared(p)]
         yield f"### {context.command_path}"
         yield f"```\n{' '.join([context.command_path, *usage, *shared])}\n```"
         yield re.sub(r"\x08\n", "", inspect.cleandoc(command.help or "").partition("\f")[0])
@@ -132,6 +132,12 @@ def _below(context: click.Context) -> Iterator[click.Context]:
 
 def _is_shared(parameter: click.Parameter) -> bool:
     return isinstance(parameter, click.Option) and parameter.name in _SHARED_OPTIONS
+
+
+def _in_brief(parameter: click.Parameter) -> str:
+    if isinstance(parameter.type, click.Choice):
+        return f"[-o {'|'.join(parameter.type.choices[1:])}]"
+    return _SHARED_OPTIONS[str(parameter.name)]
 
 
 def _options(options: Iterable[tuple[click.Parameter, click.Context]]) -> str:

@@ -39,6 +39,10 @@ def check(files: tuple[Path, ...], budget: tuple[str, ...], start: Path | None, 
     """Try a trainer and an evaluator against the job protocol. Exits 1 on a finding.
 
     It takes the same files as `run`, and works in a scratch store: yours is only read, for its corpora.
+
+    It finds broken outputs, scores that differ from run to run, a trainer that cannot go on from a parent, and
+    a hyperparameter that has no effect. It does not try snapshots. With -o json it gives
+    {passed, cycles: [{name, findings: [{subject, problem, remedy}], ran, notes}]}.
     """
     import tempfile
 

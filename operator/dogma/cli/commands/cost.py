@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 @place_options
 @output_option
 def usage(pointer: str | None, output: str) -> None:
-    """Show CPU and GPU hours by Cycle and by outcome, for one pointer or all of the namespace."""
+    """Show CPU and GPU hours by Cycle and by outcome, for one pointer or all of the namespace.
+
+    With -o json it gives `byCycle`, `byOutcome`, `byCycleAndOutcome` and `total`, whose rows have `rounds`,
+    `jobs`, `hours`, `cpuHours`, `gpuHours` and the `interrupted` part.
+    """
     from dogma.cli.views.terminal import show
     from dogma.ledger.entries import pointers
     from dogma.tools.usage import costs, report

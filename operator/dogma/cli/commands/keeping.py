@@ -20,9 +20,10 @@ if TYPE_CHECKING:
 @place_options
 @output_option
 def import_(pointer: str, folder: Path, name: str | None, output: str) -> None:
-    """Make an existing model the incumbent, once it has been challenged.
+    """Make an existing model the live one, once it has been challenged.
 
     If a model is live already, the import must beat it at every gate, and then needs approval.
+    If an import fails, mend the evaluator and import it under another name.
     """
     from pydantic import TypeAdapter, ValidationError
 

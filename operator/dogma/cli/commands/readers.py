@@ -136,7 +136,11 @@ def logs(candidate: str, pointer: str | None) -> None:
 def generate(
     pointer: str, prompt: str, max_bytes: int, temperature: float, seed: int, save: Path | None, output: str
 ) -> None:
-    """Sample from the live model: ask a question, or give DNA to continue."""
+    """Sample from the live model: ask a question, or give DNA to continue.
+
+    Without a FASTA title, lower case needs 4 letters to count as DNA, and ambiguity codes other than N need
+    8, mostly bases.
+    """
     import tempfile
 
     from dogma.cli.views.terminal import show, text

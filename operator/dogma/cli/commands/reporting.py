@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     type=click.IntRange(0),
     default=200,
     show_default=True,
-    help="How many of the newest candidates are shown in full.",
+    help="How many of the newest candidates are shown in full, beside the live, previous, held and "
+    "elite ones.",
 )
 @click.option(
     "--sealed", is_flag=True, help="Score the live model on the sealed split. The ledger counts it."
@@ -47,6 +48,9 @@ def report(
     pointer: str, page: Path | None, details: int, sealed: bool, files: tuple[Path, ...], output: str
 ) -> None:
     """Write one self-contained HTML page, by default POINTER-report.html.
+
+    It has a row for every candidate, but at most 12 policies, 200 revisions and 200 training curves, and for
+    each candidate 48 probe outputs of 2,000 characters.
 
     With -o json it prints the figures, and writes a page only if one is named.
     """

@@ -73,7 +73,11 @@ def serve(
     traces: Path | None,
     trace_text: bool,
 ) -> None:
-    """Serve the live model over HTTP, and follow the pointer."""
+    """Serve the live model over HTTP, and follow the pointer.
+
+    A request may have 2,000 sequences, ask for 1,048,576 numbers, and take 10 s to arrive. Past 512 idle
+    connections, the quietest is closed. On SIGTERM it finishes its requests, for up to 60 s.
+    """
     from dogma.cli.views.terminal import notice
 
     if trace_text and traces is None:
@@ -106,7 +110,11 @@ def serve(
 @place_options
 @output_option
 def observe(pointer: str, file: str, output: str) -> None:
-    """Diagnose traces of the live model, for the report. Only counts are stored."""
+    """Diagnose traces of the live model, for the report. Only counts are stored.
+
+    A line may have 1,048,576 characters, and one bad line refuses the file. A trace with `counted: true` is
+    left out.
+    """
     from dogma.cli.views.terminal import notice, show, table, text
     from dogma.observing import trace_files
 

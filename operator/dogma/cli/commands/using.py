@@ -61,7 +61,11 @@ def score(
     bin_size: int | None,
     output: str,
 ) -> None:
-    """Give the likelihood of each record of a FASTA, FASTQ or GenBank file."""
+    """Give the likelihood of each record of a FASTA, FASTQ or GenBank file.
+
+    In a table, an id that a spreadsheet would run as a formula gets a ' before it. -o json gives it
+    unchanged.
+    """
     from dogma.cli.views import rows
 
     loaded = _load(model, pointer)
@@ -97,7 +101,13 @@ def score(
 def variants(
     model: str, pointer: str | None, file: str, reference: str, flank: int, ranked: bool, output: str
 ) -> None:
-    """Give each ALT allele's log-likelihood ratio. The lower it is, the more the change disrupts."""
+    """Give each ALT allele's log-likelihood ratio. The lower it is, the more the change disrupts.
+
+    An indel is moved to its leftmost place. Symbolic alleles, breakends and ambiguous bases keep their row,
+    with a note and no ratio. `chr1` matches `1`.
+
+    The reference needs no index, but is unpacked to TMPDIR. --ranked holds all rows in memory.
+    """
     from dogma.cli.views import rows
 
     if file == reference == "-":
