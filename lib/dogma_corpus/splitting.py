@@ -19,6 +19,7 @@ from dogma_corpus.spec import SplitSpec
 from dogma_corpus.staging import Staged
 from dogma_corpus.suite.tables import plain_value
 from dogma_protocol.corpora import Split
+from dogma_protocol.wording import counted
 
 SPLITS: tuple[Split, ...] = ("train", "test", "validation", "sealed")
 _TRAIN, _TEST, _VALIDATION, _SEALED, _SET_ASIDE = range(5)
@@ -194,7 +195,8 @@ def _by_day(pool: list[Units], spec: SplitSpec, never_held: Container[str]) -> I
             units.fates[own <= newest_first[held + spec.train_days]] = _SET_ASIDE
         units.fates[is_sealed] = _SEALED
     if len(newest_first) <= (wanted := spec.test_days + spec.validation_days):
-        yield f"The rows are of {len(newest_first)} day(s), and the splits need {wanted + 1}. Wait for more."
+        had = counted(len(newest_first), "day")
+        yield f"The rows are of {had}, and the splits need {wanted + 1}. Wait for more."
 
 
 def _fill_empty_splits(name: str, pool: list[Units], spec: SplitSpec) -> Iterator[str]:

@@ -1,8 +1,7 @@
 """How values are put into words, the same in a terminal, in a report and in a statement."""
 
 import json
-
-from dogma_protocol.records import Json
+from collections.abc import Mapping
 
 
 def visible(text: str, kept: str = "") -> str:
@@ -20,5 +19,5 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def listed(settings: Json) -> str:
+def listed(settings: Mapping[str, object]) -> str:
     return ", ".join(f"{name} {json.dumps(value, ensure_ascii=False)}" for name, value in settings.items())

@@ -87,7 +87,7 @@ def test_sealed_scores_the_sealed_split_and_counts_each_look_but_moves_nothing(l
     assert (figures["sealed"]["candidate"], figures["sealedReads"]) == ("evolve-2", 1)
 
     printed = laptop.dogma("report", "dna", "--sealed", "-f", ".").stdout
-    assert "carried 2 decision(s)" in printed and "looked at 2 time(s)" in printed
+    assert "carried 2 decisions" in printed and "looked at 2 times" in printed
     assert f"<b>{metric['sealed']:.6g}</b>" in (laptop.folder / "dna-report.html").read_text()
     assert facts_of(laptop).state == before
     laptop.dogma("verify", "dna")

@@ -13,6 +13,7 @@ from dogma_corpus.spec import TaskSpec
 from dogma_corpus.suite.examples import Example
 from dogma_corpus.suite.stored import TASK_FILE, Annotations
 from dogma_protocol.errors import BadInputError
+from dogma_protocol.wording import counted
 
 MAX_LABELS = 64
 FEWEST_PER_LABEL = 5  # On each side.
@@ -42,7 +43,7 @@ def prepare(spec: TaskSpec, read: Iterable[Example]) -> tuple[list[Example], Cou
                     "If that stretch is a flank, such as an adapter, trim it; or add unrelated sequences."
                 )
             raise BadInputError(
-                f"the task {spec.name} has {count} sequence(s) labelled {label[:40]!a} to "
+                f"the task {spec.name} has {counted(count, 'sequence')} labelled {label[:40]!a} to "
                 f"{'score' if scored else 'fit on'}, and needs {FEWEST_PER_LABEL}. {remedy}"
             )
     return examples, +left_out

@@ -9,6 +9,7 @@ from dogma.client import Pointer
 from dogma.observing.traces import Trace, diagnose
 from dogma_protocol.errors import DogmaError
 from dogma_protocol.messages import FailureClass
+from dogma_protocol.wording import counted
 
 
 class Tracer:
@@ -50,7 +51,7 @@ class Tracer:
                 self._pointer.record(checkpoint, traces, dict(failures))
             except DogmaError as error:
                 self._count(checkpoint, traces, failures)
-                self._tell(f"Cannot store the counts of {traces} trace(s). {error}")
+                self._tell(f"Cannot store the counts of {counted(traces, 'trace')}. {error}")
 
     def _count(self, checkpoint: str, traces: int, failures: Counter[FailureClass]) -> None:
         with self._lock:

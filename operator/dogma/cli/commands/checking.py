@@ -8,6 +8,7 @@ import click
 
 from dogma.cli.options import output_option, place_options, selected_namespace, selected_store, settings
 from dogma_protocol.errors import BadInputError
+from dogma_protocol.wording import counted
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -124,7 +125,6 @@ def _as_text(outcome: "CheckResult") -> Iterator["Text"]:
     from rich.text import Text
 
     from dogma.cli.views.terminal import text
-    from dogma_protocol.wording import counted
 
     for finding in outcome.findings:
         yield Text.assemble(text(f"{finding.subject}: ", "bold red"), text(finding.problem))

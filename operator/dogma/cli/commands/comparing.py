@@ -12,6 +12,7 @@ import click
 from dogma.cli.options import output_option, place_options, selected_namespace, selected_store
 from dogma_protocol import extras
 from dogma_protocol.errors import BadInputError
+from dogma_protocol.wording import counted
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -165,7 +166,7 @@ def _as_text(found: "Comparison") -> Iterator["RenderableType"]:
             *(_figure(row.accuracy.get(task), ".3f") for task in found.tasks),
         ]
 
-    training = f", {found.flops:.3g} FLOPs for each trained model, {len(found.seeds)} seed(s)"
+    training = f", {found.flops:.3g} FLOPs for each trained model, {counted(len(found.seeds), 'seed')}"
     yield text(f"{found.corpus}{training * any(row.flops for row in found.rows)}\n")
     yield table(["model", *(_HEADINGS[column] for column in columns), *found.tasks], map(cells, found.rows))
     legend = [

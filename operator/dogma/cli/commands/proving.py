@@ -7,6 +7,7 @@ import click
 from dogma.cli import sources
 from dogma.cli.options import output_option, place_options
 from dogma_protocol.errors import BadInputError
+from dogma_protocol.wording import counted
 
 _FILE = click.Path(path_type=Path, readable=False)
 
@@ -61,9 +62,10 @@ def verify(pointer: str, against: tuple[Path, ...], trust: Path | None, output: 
     with stages(announced=False) as begin:
         found = verify_ledger(ledger, begin("Verifying"), claims.values())
     vouched = max((claim.entry for claim in claims.values()), default=0)
+    problems = counted(len(found.problems), "problem") if found.problems else "No problems"
     summary = text(
         f"{pointer}: {found.entries} entries, {found.verdicts} verdicts, {found.promotions} promotions and "
-        f"{found.objects} stored objects checked. {len(found.problems) or 'No'} problem(s)."
+        f"{found.objects} stored objects checked. {problems}."
         + f" Entries 1 to {vouched} are those that were attested."
         * bool(vouched and not found.problems),
         "bold red" if found.problems else "green",

@@ -10,6 +10,7 @@ import click
 from dogma.cli import sources
 from dogma.cli.options import output_option, place_options
 from dogma_protocol.errors import BadInputError
+from dogma_protocol.wording import counted
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -105,7 +106,7 @@ def _summary(figures: "Figures", page: Path | None) -> Iterator["RenderableType"
         rows = ((m.name, objective(m.test), objective(m.sealed)) for m in figures.sealed.metrics)
         yield table([figures.sealed.candidate, "TEST SPLIT", "SEALED SPLIT"], rows)
     yield text(
-        f"The test split has carried {figures.test_decisions} decision(s). "
-        f"The sealed split has been looked at {figures.sealed_reads} time(s)."
+        f"The test split has carried {counted(figures.test_decisions, 'decision')}. "
+        f"The sealed split has been looked at {counted(figures.sealed_reads, 'time')}."
     )
     yield text(f"Wrote {page}.")

@@ -13,6 +13,7 @@ from dogma.cli.options import F, output_option, place_options
 from dogma.serving.limits import Limits
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.extras import needing
+from dogma_protocol.wording import counted
 
 
 def _number(name: str, default: float, help_text: str) -> Callable[[F], F]:
@@ -135,7 +136,8 @@ def observe(pointer: str, file: str, output: str) -> None:
         "alreadyCounted": seen.already_counted,
     }
     summary = (
-        f"Counted {seen.traces} trace(s) of {seen.checkpoint}, with {sum(seen.failures.values())} failure(s)."
+        f"Counted {counted(seen.traces, 'trace')} of {seen.checkpoint}, "
+        f"with {counted(sum(seen.failures.values()), 'failure')}."
         + f" Left out {seen.of_other_checkpoints} of other checkpoints." * bool(seen.of_other_checkpoints)
         + f" Left out {seen.already_counted} that `dogma serve` counted." * bool(seen.already_counted)
     )

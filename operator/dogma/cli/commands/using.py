@@ -12,6 +12,7 @@ from dogma.cli import sources
 from dogma.cli.options import F, output_option, output_with, place_options
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.extras import needing
+from dogma_protocol.wording import counted
 
 if TYPE_CHECKING:
     from dogma.inference import Effect, Embedding, Model, Record
@@ -180,7 +181,7 @@ def embed(
     write, strands = arrays.writer_for(out), 1 + loaded.embeds_both(both_strands)
     size, count, incomplete = loaded.embedding_size(segments, both_strands), 0, 0
 
-    def counted(embeddings: "Iterable[Embedding]") -> "Iterator[Embedding]":
+    def tallied(embeddings: "Iterable[Embedding]") -> "Iterator[Embedding]":
         nonlocal count, incomplete
         for embedding in embeddings:
             count, incomplete = count + 1, incomplete + bool(np.isnan(embedding.vector).any())
@@ -189,9 +190,11 @@ def embed(
     with rows.screen() as screen, _records(file, regions, flank) as (records, positions):
         advance = screen.begin("Embedding", positions * strands)
         found = loaded.embed(records, segments=segments, both_strands=both_strands, advance=advance)
-        files = list(map(str, write(counted(found), size)))
+        files = list(map(str, write(tallied(found), size)))
     if incomplete:
-        notice(f"{incomplete:,} embedding(s) hold NaN, where a record or a segment has no A, C, G or T.")
+        notice(
+            f"NaN stands in {counted(incomplete, 'embedding')}, where a record or a segment has no A, C, G or T."
+        )
     show(
         output,
         lambda: {"records": count, "dimensions": size, "files": files},
