@@ -63,3 +63,15 @@ def test_a_store_keeps_its_reserve_on_a_system_without_fallocate(tmp_path, monke
 
     assert FolderStore(tmp_path).create("key", [b"value"])
     assert (tmp_path / ".reserve").stat().st_blocks * 512 >= 2 << 20
+
+
+@pytest.mark.parametrize("command", ["pull dna review --candidate evolve-1", "export evolve-1 folder"])
+def test_a_candidate_whose_checkpoint_was_pruned_is_refused(user, command):
+    world = World(FolderStore(user.folder / ".dogma"))
+    world.cycle["rounds"] = 2
+    world.play(scores(7), scores(6))
+    user.dogma("prune", "dna", "--keep=0", "--ever-live")
+
+    refusal = user.dogma(*command.split(), exits=2).stderr
+
+    assert "The checkpoint of evolve-1 was pruned" in refusal

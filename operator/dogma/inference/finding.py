@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dogma.client import Live, Pointer
 from dogma.ledger import entries
+from dogma.tools.pull import kept_training
 from dogma.tools.reader import StoreReader
 from dogma_protocol import jobs, trees
 from dogma_protocol.errors import BadInputError
@@ -60,11 +61,5 @@ def find(
 
 def _candidate(reader: StoreReader, name: str, pointer: str | None) -> Origin:
     view, past = reader.find(name, pointer)
-    if past.assessment is None:
-        raise BadInputError(f"{name} has no checkpoint that was judged. `dogma explain {name}` says why.")
-    if past.is_retired:
-        raise BadInputError(
-            f"The checkpoint of {name} was pruned. `dogma status {view.ledger.name}` lists models that are kept."
-        )
-    training = past.assessment.evidence.training
+    training = kept_training(view, past)
     return Origin(reader, view.ledger.name, name, training.checkpoint, jobs.home_of(training.job))

@@ -6,16 +6,33 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dogma.ledger import live
 from dogma.ledger.entries import Entries
 from dogma_protocol import blobs, trees
 from dogma_protocol.errors import BadInputError, BadOutputError, DogmaError
 
+if TYPE_CHECKING:  # A consumer that pulls the live model reads no events.
+    from dogma.ledger.events import Training
+    from dogma.ledger.view import CandidateHistory, LedgerView
+
 _STAGING = ".dogma-pull"  # Inside the folder, because that may be a mount, which cannot be renamed onto.
 _NOT_THE_MODELS = (_STAGING, "lost+found")
 # Lists the old and the new files, for as long as the folder may hold some of each.
 _SWAP = f"{_STAGING}/swap"
+
+
+def kept_training(view: "LedgerView", past: "CandidateHistory") -> "Training":
+    """What names a candidate's checkpoint, whatever its verdict."""
+    name = past.proposal.candidate
+    if past.assessment is None:
+        raise BadInputError(f"{name} has no checkpoint that was judged. `dogma explain {name}` says why.")
+    if past.is_retired:
+        raise BadInputError(
+            f"The checkpoint of {name} was pruned. `dogma status {view.ledger.name}` lists models that are kept."
+        )
+    return past.assessment.evidence.training
 
 
 def check_out(entries: Entries, checkpoint: str, home: str, folder: Path) -> None:

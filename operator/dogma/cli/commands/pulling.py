@@ -7,7 +7,7 @@ import click
 
 from dogma.cli import sources
 from dogma.cli.options import output_option, place_options
-from dogma_protocol.errors import BadInputError, DogmaError
+from dogma_protocol.errors import BadInputError
 
 
 @click.command()
@@ -52,19 +52,11 @@ def _digest(given: str) -> str:
 def _for_review(pointer: str, candidate: str, folder: Path, trust: Path | None) -> str:
     from dogma.cli.views.terminal import notice
     from dogma.tools.proof import keys, stored
-    from dogma.tools.pull import check_out
+    from dogma.tools.pull import check_out, kept_training
     from dogma_protocol import jobs
 
     view, past = sources.stored(pointer).find(candidate, pointer)
-    if past.assessment is None:
-        raise DogmaError(
-            f"{candidate} has no verdict, and so no checkpoint. `dogma explain {candidate}` shows why."
-        )
-    if past.is_retired:
-        raise DogmaError(
-            f"The checkpoint of {candidate} was pruned. Restore the store from a backup to get it."
-        )
-    training, live = past.assessment.evidence.training, view.state.live_model
+    training, live = kept_training(view, past), view.state.live_model
     if trust:
         stored.require_signed(view.ledger.entries, training.checkpoint, keys.public_key(trust))
     check_out(view.ledger.entries, training.checkpoint, jobs.home_of(training.job), folder)
