@@ -14,6 +14,9 @@ settings.load_profile("seeded")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # A shell starts background jobs with SIGINT ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Only a power cut could show the difference, and waiting for the disk took half of some tests' time.
+# The commands and operators that tests start as processes still wait for it.
+os.fsync = lambda descriptor: None
 
 
 @pytest.fixture(scope="session")
