@@ -30,7 +30,7 @@ _WARM_UP, _COOL_DOWN = 0.05, 0.5  # Shares of the LSTM's run, which knows its le
 ARCHITECTURE = Architecture(family=peers.FAMILY, width=128, layers=2)
 SEQUENCES, LENGTH = 16, 256
 SCALARS = {"learningRate": 0.006, "dropout": 0.0, "adaptiveSampling": 0.0}
-# Each rung is a whole round, with its own cooling down.
+# Each rung is a whole round, from the start.
 _FIRST_RUNG, _RUNG_FACTOR = 2_500_000, 1.25
 
 

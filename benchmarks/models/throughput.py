@@ -118,7 +118,7 @@ def profile(corpus: Path, parameters: int) -> Result:
     """The shares of a step's time, on one thread."""
     with mock.patch.dict(os.environ, OMP_NUM_THREADS="1"):
         run = _trainer(corpus, parameters, LENGTHS[0])
-    from dogma_model.cpu import kernels, products
+    from dogma_model.cpu import kernels, products, tiled
 
     spent: Counter[str] = Counter()
 
@@ -134,12 +134,13 @@ def profile(corpus: Path, parameters: int) -> Result:
         return mock.patch.object(owner, name, call)
 
     parts = [(kernels, n, "Numba kernels") for n, value in vars(kernels).items() if hasattr(value, "py_func")]
-    parts += [(torch, "mm", "matrix products"), (np, "matmul", "matrix products")]
+    parts += [(*each, "matrix products") for each in ((torch, "mm"), (np, "matmul"), (tiled, "multiply"))]
     parts += [(products.Bf16Products, name, "with rounding") for name in ("forward", "backward")]
-    _step(run)
     with ExitStack() as patches:
         for part in [*parts, (run.optimizer, "step", "optimizer")]:
             patches.enter_context(timed(*part))
+        _step(run)  # Only now, since a lane keeps the scan's kernels that it first finds.
+        spent.clear()
         start = perf_counter()
         while (total := perf_counter() - start) < 2:
             _step(run)

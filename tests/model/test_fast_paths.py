@@ -1,3 +1,6 @@
+import threading
+import time
+
 import numpy as np
 import pytest
 import torch
@@ -6,8 +9,10 @@ from hypothesis import strategies as st
 
 from dogma_model import flat, hardware
 from dogma_model.backend import Backend
-from dogma_model.cpu import kernels
+from dogma_model.cpu import kernels, tiled
 from dogma_model.cpu.backend import FusedBackend
+from dogma_model.cpu.lane import Lane
+from dogma_model.cpu.products import aligned
 from dogma_model.fastest import fastest_backend
 from dogma_model.scan import parallel_scan, reference_scan
 from dogma_protocol.builtin import Architecture
@@ -70,6 +75,46 @@ def test_the_cpu_scan_has_the_states_and_gradients_of_the_reference(length, widt
     assert_close(d_bias, bias.grad)
 
 
+def among_nans(values, order="C"):
+    """A copy of `values`, and the memory around it, which shows what is read or written there."""
+    memory = np.full(values.size + 2048, np.nan, np.float32)
+    inside = memory[1024:-1024].reshape(values.shape, order=order)
+    inside[:] = values
+    return inside, memory
+
+
+@settings(max_examples=150)
+@given(
+    sides=st.tuples(*[st.integers(16, 70) | st.sampled_from([255, 256, 257, 513, 600])] * 3),
+    orders=st.tuples(*[st.sampled_from("CF")] * 2),
+)
+def test_the_tiled_product_is_exact_on_whole_numbers_and_stays_within_its_arrays(sides, orders):
+    (rows, terms, columns), rng = sides, np.random.default_rng(sides)
+    left, _ = among_nans(rng.integers(-9, 10, (rows, terms)), orders[0])
+    right, _ = among_nans(rng.integers(-9, 10, (terms, columns)), orders[1])
+    output, around_output = among_nans(np.full((rows, columns), np.nan))
+    room, around_room = among_nans(np.full(tiled.ROOM, np.nan))
+    tiled.multiply(left, right, output, room)
+    assert np.array_equal(output, left @ right)
+    assert all(np.isnan([each[:1024], each[-1024:]]).all() for each in (around_output, around_room))
+
+
+@pytest.mark.parametrize(
+    ("left", "output", "room"),
+    [
+        (np.s_[:, :19], np.s_[:], tiled.ROOM),
+        (np.s_[:, :20], np.s_[:19], tiled.ROOM),
+        (np.s_[:15, :20], np.s_[:15], tiled.ROOM),
+        (np.s_[:, ::2], np.s_[:], tiled.ROOM),
+        (np.s_[:, :20], np.s_[:], tiled.ROOM - 1),
+    ],
+)
+def test_the_tiled_product_refuses_arrays_that_it_would_leave(left, output, room):
+    right, whole = np.ones((2, 20, 20), np.float32)
+    with pytest.raises(ValueError, match="too small"):
+        tiled.multiply(np.ones((20, 40), np.float32)[left], right, whole[output], aligned(room))
+
+
 @pytest.mark.parametrize("family", RECURRENCES)
 @settings(max_examples=15)
 @given(
@@ -87,6 +132,14 @@ def test_the_fused_pass_has_the_losses_and_gradients_of_autograd(family, width, 
     assert_close(losses, plain_losses)
     for name, expected in flat.split(plain_gradient, model).items():
         assert_close(flat.split(gradient, model)[name], expected, 1e-4)
+
+
+def test_tiled_products_and_blas_give_the_same_gradient(monkeypatch):
+    model, gradients = random_model(WIDE.replace(width=50)), []
+    for suits in (True, False):
+        monkeypatch.setattr(tiled, "suits_this_cpu", lambda suits=suits: suits)
+        gradients.append(differentiate(FusedBackend(model, 1), *batch_for(model, 3, 300))[1])
+    assert_close(*gradients)
 
 
 def test_bf16_products_follow_the_weights_stay_close_in_training_and_never_touch_scoring(monkeypatch):
@@ -125,6 +178,34 @@ def test_the_fused_pass_does_not_hide_a_weight_that_is_not_finite(family, name, 
     model = random_model(SMALL.replace(family=family))
     model.get_parameter(name).data[-1, 0] = poison
     assert not np.isfinite(FusedBackend(model, 1).losses(batch_for(model, 2, 20)[0])).all()
+
+
+@pytest.mark.parametrize("name", ["gate_bias", "mix_in"])
+@pytest.mark.parametrize("family", RECURRENCES)
+def test_the_fused_pass_does_not_hide_a_gate_that_is_not_a_number(family, name):
+    model = random_model(SMALL.replace(family=family))
+    model.get_parameter(f"layers.0.mixer.{name}").data[0] = float("nan")
+    assert np.isnan(FusedBackend(model, 1).losses(batch_for(model, 2, 20)[0])).all()
+
+
+def test_a_call_after_an_interrupted_one_shares_no_lane_with_it_and_finishes_none_of_its_work():
+    began, events = threading.Event(), []
+
+    class Interrupted(Lane):
+        def forward(self, batch, *arguments, **options):
+            if batch.shape[1] == 513 and threading.current_thread() is threading.main_thread():
+                began.wait()
+                raise KeyboardInterrupt
+            if batch.shape[1] == 513:
+                began.set()
+                time.sleep(0.2)
+            events.append(batch.shape[1])
+
+    backend = FusedBackend(model := random_model(), 2, Interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        backend.losses(batch_for(model, 8, 512)[0])
+    backend.losses(batch_for(model, 2, 600)[0])
+    assert events == [513, 601, 601]
 
 
 @pytest.mark.parametrize("device", DEVICES)

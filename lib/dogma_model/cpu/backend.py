@@ -6,7 +6,7 @@ or throttled machine slows training only in proportion.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -43,6 +43,7 @@ class FusedBackend(Backend):
         self._weights, self.positions = weights, _PIECES_RESUMED * _LARGEST_PIECE * threads
         self._lanes = [lane(model.architecture, weights, self._rounded) for _ in range(threads)]
         self._pool = ThreadPoolExecutor(max(threads - 1, 1), initializer=torch.set_num_threads, initargs=(1,))
+        self._helpers: list[Future[None]] = []
         self._piece_gradients: list[tuple[Floats, dict[str, Floats]]] = []
 
     def losses(self, batch_bt: Bytes) -> Floats:
@@ -135,9 +136,13 @@ class FusedBackend(Backend):
                         return
                     work(lane, index)
 
-        helpers = [self._pool.submit(drain, lane) for lane in self._lanes[1 : len(indices)]]
-        drain(self._lanes[0])
-        for helper in helpers:
+        wait(self._helpers)  # After Ctrl-C or a fault, some may still be using their lanes.
+        try:
+            self._helpers = [self._pool.submit(drain, lane) for lane in self._lanes[1 : len(indices)]]
+            drain(self._lanes[0])
+        finally:
+            waiting.clear()
+        for helper in self._helpers:
             helper.result()
 
 

@@ -1,6 +1,7 @@
 """Everything between two matrix products, fused into one pass, forward and backward.
 
 Arrays are contiguous float32. The innermost loop always runs over channels, where it vectorizes.
+An unsigned offset into a row is faster than a view of it, and than a signed one, which might count from the end.
 `d_x` is the gradient of the loss with respect to `x`. All kernels share this file because Numba
 notices only changes to a kernel's own file.
 """
@@ -23,6 +24,7 @@ _ZERO, _ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)
 _LOG2_E, _LN_2 = np.float32(1 / math.log(2)), np.float32(math.log(2))
 _EXPONENT_LIMIT = np.float32(30)  # Far enough from underflow that products do not become slow denormals.
 _TAYLOR = tuple(np.float32(1 / math.factorial(power)) for power in range(7))
+_POSITIONS_IN_CACHE = 32
 _TYPES = {
     "bytes": types.uint8[:, ::1],
     "0": types.float32,
@@ -53,9 +55,10 @@ def _float_from_bits(typing_context: Any, bits: Any) -> Any:
 @_inlined
 def _exp(x: Any) -> Any:
     """Good to about a millionth. The C library's exp would keep every loop from vectorizing."""
-    x = x if x > -_EXPONENT_LIMIT else -_EXPONENT_LIMIT
-    x = x if x < _EXPONENT_LIMIT else _EXPONENT_LIMIT
-    twos = np.floor(x * _LOG2_E + np.float32(0.5))
+    x = -_EXPONENT_LIMIT if x < -_EXPONENT_LIMIT else x
+    x = _EXPONENT_LIMIT if x > _EXPONENT_LIMIT else x
+    # NaN passes both limits and reaches the result, but must not become an integer.
+    twos = np.floor((x if x < _EXPONENT_LIMIT else _EXPONENT_LIMIT) * _LOG2_E + np.float32(0.5))
     r, c = x - twos * _LN_2, _TAYLOR
     series = c[0] + r * (c[1] + r * (c[2] + r * (c[3] + r * (c[4] + r * (c[5] + r * c[6])))))
     return series * _float_from_bits(np.int32((np.int32(twos) + 127) << 23))
@@ -207,20 +210,21 @@ def turning_scan(
     projected: Floats, bias: Floats, gain: Floats, turn: Floats, keep: Floats, hidden: Floats, mixed: Floats
 ) -> None:
     """As `scan`. `turn` holds each pair's cosine, and then its sine."""
-    sequences, length, width = mixed.shape
-    pairs, cos, sin = width // 2, turn[0], turn[1]
+    sequences, length, _ = mixed.shape
+    pairs, width = np.uint64(len(bias)), np.uint64(len(gain))
+    value, release = pairs, pairs + width  # Where each starts, after the gates.
     for b in range(sequences):
-        scale = keep[b] * gain
         for t in range(length):
-            row, before, after, out = projected[b, t], hidden[b, t], hidden[b, t + 1], mixed[b, t]
-            gate, value, release = row[:pairs], row[pairs : pairs + width], row[pairs + width :]
-            value_y, before_y, after_y = value[pairs:], before[pairs:], after[pairs:]
             for c in range(pairs):
-                decay, x, y, u, v = _sigmoid(gate[c] + bias[c]), before[c], before_y[c], value[c], value_y[c]
-                after[c] = u + decay * (cos[c] * x - sin[c] * y - u)
-                after_y[c] = v + decay * (sin[c] * x + cos[c] * y - v)
+                mixed[b, t, c] = _sigmoid(projected[b, t, c] + bias[c])
+            for c in range(pairs):
+                decay, x, y = mixed[b, t, c], hidden[b, t, c], hidden[b, t, pairs + c]
+                u, v = projected[b, t, value + c], projected[b, t, value + pairs + c]
+                hidden[b, t + 1, c] = u + decay * (turn[0, c] * x - turn[1, c] * y - u)
+                hidden[b, t + 1, pairs + c] = v + decay * (turn[1, c] * x + turn[0, c] * y - v)
             for c in range(width):
-                out[c] = after[c] * release[c] * _sigmoid(release[c]) * scale[c]
+                given = projected[b, t, release + c]
+                mixed[b, t, c] = hidden[b, t + 1, c] * given * _sigmoid(given) * keep[b, c] * gain[c]
 
 
 @_kernel("3 3 1 1 2 2 3 1 1")
@@ -236,49 +240,59 @@ def turning_scan_backward(
     d_gain: Floats,
 ) -> None:
     """Replaces `projected` with its gradient, and spoils `d_mixed`."""
-    sequences, length, width = d_mixed.shape
-    pairs, cos, sin = width // 2, turn[0], turn[1]
+    sequences, length, _ = d_mixed.shape
+    pairs, width = np.uint64(len(bias)), np.uint64(len(gain))
+    value, release = pairs, pairs + width
     d_bias.fill(0)
     d_gain.fill(0)
     for b in range(sequences):
-        d_hidden, kept = np.zeros(width, np.float32), keep[b]
-        d_y = d_hidden[pairs:]
-        for t in range(length - 1, -1, -1):
-            row, after, d_out = projected[b, t], hidden[b, t + 1], d_mixed[b, t]
-            gate, value, release = row[:pairs], row[pairs : pairs + width], row[pairs + width :]
-            value_y, after_y = value[pairs:], after[pairs:]
-            for c in range(width):
-                given, opened = release[c], _sigmoid(release[c])
-                d_opened = d_out[c] * kept[c] * opened
-                d_out[c] = d_opened * given
-                release[c] = d_opened * gain[c] * after[c] * (_ONE + given * (_ONE - opened))
-            for c in range(width):
-                d_gain[c] += d_out[c] * after[c]
-                d_hidden[c] += d_out[c] * gain[c]
-            for c in range(pairs):
-                fresh = _ONE - _sigmoid(gate[c] + bias[c])
-                d_u, d_v = d_hidden[c] * fresh, d_y[c] * fresh
-                gate[c] = d_u * (after[c] - value[c]) + d_v * (after_y[c] - value_y[c])
-                value[c], value_y[c] = d_u, d_v
-            for c in range(pairs):
-                x, y = d_hidden[c] - value[c], d_y[c] - value_y[c]  # What the decay lets through.
-                d_hidden[c], d_y[c] = cos[c] * x + sin[c] * y, cos[c] * y - sin[c] * x
-            for c in range(pairs):
-                d_bias[c] += gate[c]
+        d_hidden = np.zeros(width, np.float32)
+        for stop in range(length, 0, -_POSITIONS_IN_CACHE):
+            positions = range(max(stop - _POSITIONS_IN_CACHE, 0), stop)
+            # Memory is read ahead only going forward, so all that need not wait for the recurrence comes first.
+            for t in positions:
+                for c in range(pairs):
+                    projected[b, t, c] = _ONE - _sigmoid(projected[b, t, c] + bias[c])
+                for c in range(width):
+                    projected[b, t, value + c] = hidden[b, t + 1, c] - projected[b, t, value + c]
+                for c in range(width):
+                    given, after = projected[b, t, release + c], hidden[b, t + 1, c]
+                    opened = _sigmoid(given)
+                    d_opened = d_mixed[b, t, c] * keep[b, c] * opened
+                    d_gain[c] += d_opened * given * after
+                    d_mixed[b, t, c] = d_opened * given * gain[c]
+                    projected[b, t, release + c] = (
+                        d_opened * gain[c] * after * (_ONE + given * (_ONE - opened))
+                    )
+            for t in range(stop - 1, positions.start - 1, -1):
+                for c in range(width):
+                    d_hidden[c] += d_mixed[b, t, c]
+                for c in range(pairs):
+                    fresh, u, v = projected[b, t, c], value + c, value + pairs + c
+                    d_u, d_v = d_hidden[c] * fresh, d_hidden[pairs + c] * fresh
+                    projected[b, t, c] = d_u * projected[b, t, u] + d_v * projected[b, t, v]
+                    projected[b, t, u], projected[b, t, v] = d_u, d_v
+                for c in range(pairs):
+                    x = d_hidden[c] - projected[b, t, value + c]  # What the decay lets through.
+                    y = d_hidden[pairs + c] - projected[b, t, value + pairs + c]
+                    d_hidden[c] = turn[0, c] * x + turn[1, c] * y
+                    d_hidden[pairs + c] = turn[0, c] * y - turn[1, c] * x
+                for c in range(pairs):
+                    d_bias[c] += projected[b, t, c]
 
 
-@_kernel("1 1")
-def squared_relu(inner: Floats, active: Floats) -> None:
+@_kernel("1")
+def squared_relu(inner: Floats) -> None:
     for n in range(len(inner)):
         positive = _ZERO if inner[n] < _ZERO else inner[n]
-        active[n] = positive * positive
+        inner[n] = positive * positive
 
 
 @_kernel("1 1")
-def squared_relu_backward(d_active: Floats, inner: Floats) -> None:
-    """Replaces `inner` with its gradient."""
-    for n in range(len(inner)):
-        inner[n] = _TWO * d_active[n] * (_ZERO if inner[n] < _ZERO else inner[n])
+def squared_relu_backward(d_active: Floats, active: Floats) -> None:
+    """Replaces `d_active` with the gradient before it. A root costs less than keeping what was squared."""
+    for n in range(len(active)):
+        d_active[n] *= _TWO * np.sqrt(active[n])
 
 
 @_kernel("3 bytes 2")
@@ -299,7 +313,7 @@ def cross_entropy(logits: Floats, batch: Bytes, losses: Floats) -> None:
                 top = lanes[v] if lanes[v] > top else top
             surprise, total = top - row[target], _ZERO
             for v in range(values):
-                row[v] = _exp(row[v] - top) + _ZERO * row[v]  # The product carries NaN past _exp's limits.
+                row[v] = _exp(row[v] - top) + _ZERO * row[v]  # The product makes an infinity show.
                 total += row[v]
             losses[b, t] = surprise + np.log(total)
             share = _ONE / total

@@ -12,13 +12,12 @@ from torch import Tensor
 
 from dogma_model.backend import Bytes, Floats
 from dogma_model.cpu import kernels
-from dogma_model.cpu.products import Bf16Products, Products
+from dogma_model.cpu.products import Bf16Products, Products, aligned
 from dogma_model.stack import EXPANSION, NORM_EPSILON, TAPS
 from dogma_model.turning_recurrence import rotation
 from dogma_protocol.builtin import Architecture
 
 Weights = Mapping[str, Floats]
-_CACHE_LINE = 64
 
 
 class Relay(NamedTuple):
@@ -105,9 +104,8 @@ class Lane:
             self._mix(depth, saved, by_sequence(projected), keep_lbc[depth], by_sequence(mixed), relay)
             product(mixed, layer + "mix_out", "update")
             normal = self._normalize(stream, update, saved + "feed")
-            inner = product(normal, layer + "feed_in", saved + "inner")
-            active = self._buffer(saved + "active", EXPANSION * width)
-            kernels.squared_relu(inner.ravel(), active.ravel())
+            active = product(normal, layer + "feed_in", saved + "active")
+            kernels.squared_relu(active.ravel())
             product(active, layer + "feed_out", "update")
         normal = self._normalize(stream, update, "head")
         logits = product(normal, "head", "logits")
@@ -116,6 +114,7 @@ class Lane:
     def backward(self, batch_bt: Bytes, keep_lbc: Floats, gradients: Weights) -> None:
         weights, saved, by_sequence = self._weights, self._views, self._by_sequence
         d_stream, d_narrow = saved["stream"], saved["update"]
+        d_wide = self._buffer("d_wide", EXPANSION * self._width)
         d_stream.fill(0)
 
         def through(name: str, d_output: Floats, given: Floats, d_given: Floats) -> Floats:
@@ -128,10 +127,10 @@ class Lane:
         through_norm("head", through("head", saved["logits"], saved["head"], d_narrow))
         for depth in reversed(range(self._layers)):
             layer = f"layers.{depth}."
-            active, inner, projected = (saved[layer + name] for name in ("active", "inner", "projected"))
-            d_active = through(layer + "feed_out", d_stream, active, active)
-            kernels.squared_relu_backward(d_active.ravel(), inner.ravel())
-            through_norm(layer + "feed", through(layer + "feed_in", inner, saved[layer + "feed"], d_narrow))
+            active, projected = saved[layer + "active"], saved[layer + "projected"]
+            through(layer + "feed_out", d_stream, active, d_wide)
+            kernels.squared_relu_backward(d_wide.ravel(), active.ravel())
+            through_norm(layer + "feed", through(layer + "feed_in", d_wide, saved[layer + "feed"], d_narrow))
             self._scan.backward(
                 by_sequence(through(layer + "mix_out", d_stream, saved[layer + "mixed"], d_narrow)),
                 by_sequence(projected),
@@ -179,7 +178,6 @@ class Lane:
             shape = (self._sequences * (self._length + extra_positions), channels)
             size = math.prod(shape)
             if name not in self._memory or len(self._memory[name]) < size:
-                memory = np.empty(size + _CACHE_LINE, np.float32)
-                self._memory[name] = memory[-memory.ctypes.data % _CACHE_LINE // memory.itemsize :]
+                self._memory[name] = aligned(size)
             self._views[name] = self._memory[name][:size].reshape(shape)
         return self._views[name]
