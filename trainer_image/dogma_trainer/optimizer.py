@@ -4,7 +4,8 @@ Muon (Jordan et al., 2024) steps along the momentum with its singular values lev
 not used: its first optimizer imports the compiler, which takes longer than a small round's training.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -18,8 +19,14 @@ _MOMENTUM = 0.9
 _SQUARES_DECAY = 0.99
 _EPSILON = 1e-10
 _LARGEST_GRADIENT_NORM = 1.0
-_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-_ITERATIONS = 5
+# A step takes each singular value x to x (c (x² - m)² + d). Each (c, m, d) is the minimax quintic for the range that
+# the step before leaves (Amsel et al., 2025), with 3% to spare for rounding. The last is scaled to end around 0.9.
+_FIRST_STEP = 14.074, 0.7217, 0.1768
+# Two steps take 0.02 and more to between 0.42 and 1.38. Four take 0.003 and more to between 0.68 and 1.12.
+_TWO_STEPS = _FIRST_STEP, (0.396, 2.5551, 0.2651)
+_FOUR_STEPS = _FIRST_STEP, (0.649, 2.4701, 0.0956), (0.535, 2.509, 0.2056), (0.355, 2.2597, 0.4632)
+_ROUGHLY_UP_TO_WIDTH = 192
+_SMALLEST_GRAM_NORM = 1e-14  # Far below it, the squares that give that norm underflow.
 # The rest come from a coarse search on DNA and English at width 96. Rates multiply the learning rate.
 _WEIGHT_DECAY = 0.05
 _MATRIX_RATE = 4
@@ -28,15 +35,36 @@ _HEAD_RATE = 128  # Over the width, since a logit sums that many changes.
 _VECTOR_RATE = 6
 
 
-def level_singular_values(matrix: Any) -> Any:
-    """Newton-Schulz iteration, on a tensor or a NumPy array whose matrices have norms of at most 1."""
+def level_singular_values(matrix: Any, steps: Sequence[tuple[float, float, float]] = _FOUR_STEPS) -> Any:
+    """Newton-Schulz iteration, on a NumPy array or a stack of tensors, of any scale."""
     tall = matrix.shape[-2] > matrix.shape[-1]
-    wide = matrix.mT if tall else matrix
-    a, b, c = _NEWTON_SCHULZ
-    for _ in range(_ITERATIONS):
-        gram = wide @ wide.mT
-        wide = a * wide + (b * gram + c * (gram @ gram)) @ wide
-    return wide.mT if tall else wide
+    for step, (c, m, d) in enumerate(steps):
+        gram = matrix.mT @ matrix if tall else matrix @ matrix.mT
+        bound = 1  # On the square of the largest singular value.
+        if not step:
+            bound = _norms(gram, (-2, -1)) + _SMALLEST_GRAM_NORM
+            gram /= bound
+        _diagonal(gram)[...] -= m
+        factor = gram @ gram.mT  # Written so, a square takes BLAS half the work.
+        _diagonal(factor)[...] += d / c
+        factor *= c / bound**0.5
+        matrix = matrix @ factor if tall else factor @ matrix
+    return matrix
+
+
+def level_roughly(matrix: Any) -> Any:
+    """For a narrow model, of whose step levelling is a large part. With the long side evened out, two steps do."""
+    lengths = _norms(matrix, -1 if matrix.shape[-2] > matrix.shape[-1] else -2)
+    return level_singular_values(matrix / (lengths + _EPSILON), _TWO_STEPS)
+
+
+def _norms(matrix: Any, axes: int | tuple[int, int]) -> Any:
+    return (matrix * matrix).sum(axes, keepdims=True) ** 0.5
+
+
+def _diagonal(square: Any) -> Any:
+    """A view that can be written to, as NumPy's own cannot."""
+    return square.reshape(*square.shape[:-2], 1, -1)[..., :: square.shape[-1] + 1]
 
 
 class Vectors(NamedTuple):
@@ -57,16 +85,17 @@ class Optimizer:
         model = backend.share
         self._shapes = {name: parameter.shape for name, parameter in backend.model.named_parameters()}
         self._weights = {name: parameter.detach() for name, parameter in model.named_parameters()}
-        # Largest first, so that threads finish together.
-        self._matrices = sorted(model.hidden_matrices(), key=lambda name: -self._shapes[name].numel())
+        matrices = set(model.hidden_matrices())
+        # Slowest first, so that threads finish together.
+        self._names = sorted(self._shapes, key=lambda n: (n not in matrices, -self._shapes[n].numel()))
         self._momentum = torch.zeros_like(gradient)
         self._gradients, self._momenta = flat.split(gradient, model), flat.split(self._momentum, model)
-        self._squares = {n: torch.zeros_like(w) for n, w in self._weights.items() if n not in self._matrices}
+        self._squares = {n: torch.zeros_like(w) for n, w in self._weights.items() if n not in matrices}
         self._updates, self._rate = gradient.new_zeros((), dtype=torch.int64), gradient.new_zeros(())
         rates = {"embedding": _EMBEDDING_RATE, "head": _HEAD_RATE / model.architecture.width}
-        self._others: dict[float, list[str]] = {}
-        for name in self._squares:
-            self._others.setdefault(rates.get(name, _VECTOR_RATE), []).append(name)
+        self._adam_rates = {name: rates.get(name, _VECTOR_RATE) for name in self._squares}
+        narrow = model.architecture.width <= _ROUGHLY_UP_TO_WIDTH
+        self._level: Callable[[Any], Any] = level_roughly if narrow else level_singular_values
         self._step = backend.repeated(self._update)
 
     def state(self) -> dict[str, Tensor]:
@@ -89,25 +118,30 @@ class Optimizer:
         peak = min(self.learning_rate, torch.finfo(self._rate.dtype).max)
         torch.mul(self._pace.rate(age), peak, out=self._rate)
         norm = self._backend.whole_norm(torch.linalg.vector_norm(gradient))
-        gradient *= (_LARGEST_GRADIENT_NORM / norm).clamp(max=1)
-        self._backend.share_out(self._step_matrices, self._matrices)
-        for factor, names in self._others.items():
-            self._step_others(names, self._rate * factor)
+        clipping = (_LARGEST_GRADIENT_NORM / norm).clamp(max=1)
+        self._backend.share_out(partial(self._step_some, clipping, age), self._names)
         average.lerp_(weights, self._pace.averaging(age))
+
+    def _step_some(self, clipping: Tensor, age: Tensor, names: Sequence[str]) -> None:
+        torch._foreach_mul_([self._gradients[name] for name in names], clipping)
+        for factor in dict.fromkeys(map(self._adam_rates.get, names)):
+            alike = [name for name in names if self._adam_rates.get(name) == factor]
+            if factor is None:
+                self._step_matrices(alike)
+            else:
+                self._step_others(alike, self._rate * factor, age)
 
     def _step_matrices(self, names: Sequence[str]) -> None:
         weights, ahead, momenta = _chosen(names, self._weights, self._gradients, self._momenta)
         torch._foreach_lerp_(momenta, ahead, 1 - _MOMENTUM)
         torch._foreach_lerp_(ahead, momenta, _MOMENTUM)
-        for matrix, norm in zip(ahead, torch._foreach_norm(ahead), strict=True):
-            matrix /= self._backend.whole_norm(norm) + _EPSILON
-        directions = self._backend.transform(level_singular_values, ahead)
+        directions = self._backend.transform(self._level, ahead)
         torch._foreach_mul_(weights, 1 - self._rate * _WEIGHT_DECAY)
         for name, matrix, direction in zip(names, weights, directions, strict=True):
             outputs, inputs = self._shapes[name]
             matrix.addcmul_(direction, self._rate, value=-_MATRIX_RATE * (outputs / inputs) ** 0.5)
 
-    def _step_others(self, names: Sequence[str], rate: Tensor) -> None:
+    def _step_others(self, names: Sequence[str], rate: Tensor, age: Tensor) -> None:
         """One call to the kernel behind `torch.optim.Adam(fused=True)`."""
         weights, gradients = _chosen(names, self._weights, self._gradients)
         momenta, squares = _chosen(names, self._momenta, self._squares)
@@ -117,7 +151,7 @@ class Optimizer:
             momenta,
             squares,
             max_exp_avg_sqs=[],
-            state_steps=[self._updates.float()] * len(names),
+            state_steps=[age] * len(names),
             lr=rate,
             beta1=_MOMENTUM,
             beta2=_SQUARES_DECAY,

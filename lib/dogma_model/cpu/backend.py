@@ -27,6 +27,7 @@ _PIECES_RESUMED = 32  # For each thread in one call, since they wait for each ot
 # Below these widths, rounding costs what the faster products save: the model's, and the optimizer's.
 _BF16_FROM_WIDTH, _BF16_TRANSFORMS_FROM_WIDTH = 128, 192
 _SUMMED_AT_ONCE = 1 << 17  # Values of the gradient: they stay in a core's cache while each piece is added.
+_UPDATED_BY_A_THREAD = 100_000  # Weights. With fewer, threads mostly wait for the interpreter's lock.
 
 
 class FusedBackend(Backend):
@@ -43,6 +44,7 @@ class FusedBackend(Backend):
         self._weights, self.positions = weights, _PIECES_RESUMED * _LARGEST_PIECE * threads
         self._lanes = [lane(model.architecture, weights, self._rounded) for _ in range(threads)]
         self._pool = ThreadPoolExecutor(max(threads - 1, 1), initializer=torch.set_num_threads, initargs=(1,))
+        self._updating_threads = max(model.parameter_count() // _UPDATED_BY_A_THREAD, 1)
         self._helpers: list[Future[None]] = []
         self._piece_gradients: list[tuple[Floats, dict[str, Floats]]] = []
 
@@ -117,15 +119,15 @@ class FusedBackend(Backend):
         return torch.from_numpy(losses_bt).mean(1)
 
     def share_out(self, work: Callable[[Sequence[str]], None], names: Sequence[str]) -> None:
-        self._share(lambda lane, index: work([names[index]]), range(len(names)))
+        self._share(lambda lane, index: work([names[index]]), range(len(names)), self._updating_threads)
 
     def transform(self, function: Callable[[Any], Any], matrices: Sequence[Tensor]) -> list[Tensor]:
         if self._rounded and self.model.architecture.width >= _BF16_TRANSFORMS_FROM_WIDTH:
             return [function(matrix.bfloat16()) for matrix in matrices]
         return [torch.from_numpy(function(matrix.numpy())) for matrix in matrices]
 
-    def _share(self, work: Callable[[Lane, int], None], indices: range) -> None:
-        waiting = list(reversed(indices))
+    def _share(self, work: Callable[[Lane, int], None], indices: range, threads: int | None = None) -> None:
+        waiting, lanes = list(reversed(indices)), self._lanes[: len(indices)][:threads]
 
         def drain(lane: Lane) -> None:
             with np.errstate(all="ignore"):  # Divergence is reported once, by whoever reads the loss.
@@ -138,7 +140,7 @@ class FusedBackend(Backend):
 
         wait(self._helpers)  # After Ctrl-C or a fault, some may still be using their lanes.
         try:
-            self._helpers = [self._pool.submit(drain, lane) for lane in self._lanes[1 : len(indices)]]
+            self._helpers = [self._pool.submit(drain, lane) for lane in lanes[1:]]
             drain(self._lanes[0])
         finally:
             waiting.clear()
