@@ -12,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.models import inference, quality, report, setting, throughput
+from benchmarks.models import default_round, inference, quality, report, setting, throughput
 from benchmarks.models.results import OutOfTime, Results
 
 
@@ -46,6 +46,7 @@ def measure(results: Results, corpus: Path) -> list[str]:
         for size in throughput.LAYERS
         for length in throughput.LENGTHS
     }
+    default = results.measure("default round", default_round.measure, 80)
     profiles = {
         size: results.measure(f"profile/{size}", partial(throughput.profile, corpus, size))
         for size in throughput.LAYERS
@@ -54,7 +55,11 @@ def measure(results: Results, corpus: Path) -> list[str]:
     peaks = results.measure("memory", inference.scoring_memory, 20)
     lstm = quality.best_lstm(results, corpus)
     ours = quality.shortest_round(results, corpus, quality.median(lstm, "bits"))
-    targets = [*report.training_targets(cells), *report.inference_targets(seconds, peaks)]
+    targets = [
+        *report.training_targets(cells),
+        report.default_target(default),
+        *report.inference_targets(seconds, peaks),
+    ]
     return [
         report.table(report.TARGET_HEADINGS, [*targets, report.quality_target(ours)]),
         report.training_table(cells),

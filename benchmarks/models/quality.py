@@ -27,11 +27,12 @@ LSTM_WIDTHS, LSTM_RATES = (192, 320, 512), (0.003, 0.008, 0.02)
 _LSTM_EMBEDDING, _LSTM_SEQUENCES, _LSTM_LENGTH = 64, 32, 128
 _WARM_UP, _COOL_DOWN = 0.05, 0.5  # Shares of the LSTM's run, which knows its length.
 
-ARCHITECTURE = Architecture(family=peers.FAMILY, width=128, layers=2)
-SEQUENCES, LENGTH = 16, 256
+# Chosen on other held-out data than ours is judged on, as docs/reference/speed.md says.
+ARCHITECTURE = Architecture(family=peers.FAMILY, width=64, layers=2)
+SEQUENCES, LENGTH = 8, 256
 SCALARS = {"learningRate": 0.006, "dropout": 0.0, "adaptiveSampling": 0.0}
 # Each rung is a whole round, from the start.
-_FIRST_RUNG, _RUNG_FACTOR = 2_500_000, 1.25
+_FIRST_RUNG, _RUNG_FACTOR = 1_280_000, 1.25
 
 
 def best_lstm(results: Results, corpus: Path) -> list[Result]:

@@ -57,6 +57,12 @@ def training_targets(cells: Cells) -> Iterator[Row]:
         yield at_least(f"scoring, over {label}", [c["scoring"] / c[key] for c in each], 3)
 
 
+def default_target(result: Result) -> Row:
+    steps, whole = (result[key] * result["flops"] / result["machine"] for key in ("rate", "with start"))
+    what = f"`dogma run` with the default batch, of that product rate ({whole:.0%} with start-up)"
+    return at_least(what, [steps], 0.75, "{:.0%}")
+
+
 def inference_targets(seconds: Result, peaks: Result) -> Iterator[Row]:
     (short, long), (small, large) = inference.CONTEXTS, inference.SPLIT_MEGABYTES
     growth = peaks[str(large)] / peaks[str(small)]
