@@ -58,7 +58,7 @@ class Backend:
         self.precision = training_precision(model.device)
         values = _VALUES_PER_GPU if on_gpu else _VALUES_PER_THREAD * thread_count()
         self.positions = max(values // model.architecture.width, 1024)  # That suit one call of `resume`.
-        self.hidden_positions = self.positions  # And one of `hidden`, which always runs through torch.
+        self.feature_positions = self.positions  # And one of `features`, which always runs through torch.
         self.scored_positions = self.positions if on_gpu else _SCORED_ON_A_CPU  # And of `losses`.
         # What one pass of training may keep for its backward pass, if there is a limit.
         self.activation_bytes = passes.activation_budget(model.device, model.parameter_count())
@@ -76,10 +76,11 @@ class Backend:
         return losses_bt.cpu().numpy(), state
 
     @torch.no_grad()
-    def hidden(self, tokens_bt: Bytes, state: State) -> tuple[Floats, State]:
-        """The last layer's output at each byte of the next stretch, and the state after it."""
-        hidden_btc, state = self.network(torch.float32).hidden(self._upload(tokens_bt).long(), None, state)
-        return hidden_btc.cpu().numpy(), state
+    def features(self, batch_bt: Bytes, state: State) -> tuple[Floats, State]:
+        """The model's features at each byte of the next stretch, and the state after it."""
+        tokens_bt = self._upload(batch_bt).long()
+        hidden_btc, after = self.network(torch.float32).hidden(tokens_bt, None, state)
+        return self.model.features(tokens_bt, state, hidden_btc).cpu().numpy(), after
 
     def network(self, precision: torch.dtype) -> Network:
         return self._plain
@@ -138,7 +139,7 @@ class Backend:
         shape, budget = self.model.architecture, self.activation_bytes
         if budget is None or wanted * shape.width * shape.layers * _MOST_BYTES_KEPT <= budget:
             return wanted
-        return max(budget // self._bytes_per_position, 1)
+        return min(max(budget // self._bytes_per_position, 1), passes.MOST_POSITIONS)
 
     @cached_property
     def _empty_state(self) -> State:

@@ -51,6 +51,14 @@ class SequenceModel(nn.Module, ABC):
     def resume(self, tokens_bt: Tensor, state: State, keep_lbc: Tensor | None = None) -> tuple[Tensor, State]:
         """`hidden` for the next stretch of each sequence, and the state after it."""
 
+    def features(self, tokens_bt: Tensor, state: State, hidden_btc: Tensor) -> Tensor:
+        """What an embedding is the mean of, for a stretch that went on from `state` and gave `hidden_btc`."""
+        return hidden_btc
+
+    @property
+    def feature_count(self) -> int:
+        return self.architecture.width
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device

@@ -15,7 +15,7 @@ Stretch = Callable[[Tensor, State], tuple[Tensor, State]]  # Gives its losses, a
 
 # The weights, their average, their gradient, its momentum, and rounded copies.
 STATE_BYTES_PER_PARAMETER = 20
-_MOST_ACTIVATION_BYTES = 12 << 30  # Far more than it takes to fill a GPU with work.
+MOST_POSITIONS = 1 << 18  # In one pass. More would take memory, and save no time.
 _PROBED_LENGTH = 16
 
 
@@ -24,7 +24,7 @@ def activation_budget(device: torch.device, parameters: int) -> int | None:
     if device.type != "cuda":
         return None
     total: int = torch.cuda.get_device_properties(device).total_memory
-    return min(max(total - STATE_BYTES_PER_PARAMETER * parameters, total // 8) // 2, _MOST_ACTIVATION_BYTES)
+    return max(total - STATE_BYTES_PER_PARAMETER * parameters, total // 8) // 2
 
 
 def bytes_per_position(forward: Callable[[int], object]) -> int:

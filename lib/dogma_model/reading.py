@@ -76,13 +76,13 @@ class Reader:
         """In nats. Sequences come in any order, and each one's stretches in its own."""
         return self._read(sequences, self._resume, advance)
 
-    def hidden(self, sequences: Sequence[bytes], advance: Advance = unwatched) -> Iterator[Stretch]:
-        """The last layer's output once each byte is read."""
+    def features(self, sequences: Sequence[bytes], advance: Advance = unwatched) -> Iterator[Stretch]:
+        """The model's features once each byte is read."""
 
         def run(batch_bt: Bytes, state: State) -> tuple[Floats, State]:
-            return self._backend.hidden(batch_bt[:, 1:].copy(), state)
+            return self._backend.features(batch_bt[:, 1:].copy(), state)
 
-        return self._read(sequences, self._call(run, self._backend.hidden_positions), advance, self._opened)
+        return self._read(sequences, self._call(run, self._backend.feature_positions), advance, self._opened)
 
     def forks(self, forks: Sequence[Fork], advance: Advance = unwatched) -> NDArray[np.float64]:
         """By fork, the summed loss of each way to go on, without that of its boundaries."""
@@ -164,7 +164,7 @@ class Reader:
 
     @cached_property
     def _state_after_boundary(self) -> State:
-        return self._backend.hidden(np.full((1, 1), BOUNDARY, np.uint8), self._empty(1))[1]
+        return self._backend.features(np.full((1, 1), BOUNDARY, np.uint8), self._empty(1))[1]
 
     @cached_property
     def _state_grows(self) -> bool:

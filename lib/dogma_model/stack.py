@@ -39,8 +39,8 @@ def dropped(mixed_btc: Tensor, keep_bc: Tensor | None) -> Tensor:
     return mixed_btc if keep_bc is None else mixed_btc * keep_bc[:, None]
 
 
-def squared_relu(inner: Tensor) -> Tensor:
-    return relu(inner).square()
+def feed_forward(normal: Tensor, feed_in: Tensor, feed_out: Tensor) -> Tensor:
+    return linear(relu(linear(normal, feed_in)).square(), feed_out)
 
 
 class Mixer(nn.Module, ABC):
@@ -123,13 +123,18 @@ class Layer(nn.Module):
     def resume(
         self, stream_btc: Tensor, recent_btc: Tensor, memory: Tensor, keep_bc: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        local_btc, recent_btc = self.local(stream_btc, recent_btc)
+        mixed_btc, memory = self.mixer.resume(local_btc, memory)
+        return self._update(stream_btc, dropped(mixed_btc, keep_bc)), recent_btc, memory
+
+    def local(self, stream_btc: Tensor, recent_btc: Tensor) -> tuple[Tensor, Tensor]:
+        """What the mixer reads of a stretch, and the positions that the next stretch needs."""
         padded_btc = torch.cat([recent_btc[:, 1:], normalize(stream_btc)], 1)
-        mixed_btc, memory = self.mixer.resume(_convolve_padded(padded_btc, self.taps), memory)
-        return self._update(stream_btc, dropped(mixed_btc, keep_bc)), padded_btc[:, -TAPS:], memory
+        return _convolve_padded(padded_btc, self.taps), padded_btc[:, -TAPS:]
 
     def _update(self, stream: Tensor, mixed: Tensor) -> Tensor:
         stream = stream + linear(mixed, self.mix_out)
-        return stream + linear(squared_relu(linear(normalize(stream), self.feed_in)), self.feed_out)
+        return stream + feed_forward(normalize(stream), self.feed_in, self.feed_out)
 
 
 class Stack(SequenceModel):

@@ -7,11 +7,13 @@ The axis p runs over pairs.
 
 import math
 from functools import cache
+from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu
+from torch.nn.functional import embedding, silu
 
+from dogma_model.base import State
 from dogma_model.scan import parallel_scan, scan_from
 from dogma_model.stack import Mixer, Stack, project
 
@@ -100,9 +102,13 @@ class TurningScan(Mixer):
         return stepped(project(local_bc, self.mix_in), self.gate_bias, self.gain, state)
 
     def resume(self, local_btc: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        states_btc, release_btc = self.states(local_btc, state)
+        return states_btc * release_btc, states_btc[:, -1]
+
+    def states(self, local_btc: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """The state after each byte of a stretch, and its release."""
         decay_btp, drive_btp, release_btc = self._as_complex(local_btc)
-        hidden_btc = _as_channels(scan_from(torch.complex(*state.chunk(2, -1)), decay_btp, drive_btp))
-        return hidden_btc * release_btc, hidden_btc[:, -1]
+        return _as_channels(scan_from(torch.complex(*state.chunk(2, -1)), decay_btp, drive_btp)), release_btc
 
     def flops_per_byte(self, length: int) -> float:
         """The gated recurrence's six, three to turn, and the gain."""
@@ -121,3 +127,13 @@ def _as_channels(points_btp: Tensor) -> Tensor:
 
 class TurningRecurrence(Stack):
     mixer_kind = TurningScan
+
+    def features(self, tokens_bt: Tensor, state: State, hidden_btc: Tensor) -> Tensor:
+        """With the first layer's state, which still holds how far back each base lies. A motif needs that."""
+        first = self.stack[0]
+        local_btc, _ = first.local(embedding(tokens_bt, self.embedding), state[0])
+        return torch.cat([hidden_btc, cast(TurningScan, first.mixer).states(local_btc, state[1])[0]], -1)
+
+    @property
+    def feature_count(self) -> int:
+        return 2 * self.architecture.width

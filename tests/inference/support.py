@@ -46,4 +46,9 @@ def plain_losses(model, text):
 @torch.no_grad()
 def plain_states(model, text):
     tokens = _tokens(text).to(model.network.device)
-    return model.network.hidden(tokens)[tokens != 255].cpu().numpy()
+    network = model.network
+    return (
+        network.features(tokens, network.initial_state(len(tokens)), network.hidden(tokens))[tokens != 255]
+        .cpu()
+        .numpy()
+    )

@@ -92,8 +92,8 @@ def test_what_the_alleles_of_a_site_share_is_read_once(monkeypatch):
 
 def test_embeddings_are_read_in_calls_that_suit_torch_and_not_the_threads_of_the_kernels():
     backend = FusedBackend(random_model(), 3)
-    backend.hidden_positions = 100
-    assert [len(each.values) for each in Reader(backend).hidden([random_dna(250)])] == [100, 100, 50]
+    backend.feature_positions = 100
+    assert [len(each.values) for each in Reader(backend).features([random_dna(250)])] == [100, 100, 50]
 
 
 def test_a_fault_in_one_thread_leaves_no_other_waiting(monkeypatch):

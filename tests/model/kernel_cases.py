@@ -110,14 +110,14 @@ def test_the_kernels_do_not_hide_a_weight_that_is_not_finite(monkeypatch):
 
 @pytest.mark.parametrize("wrong", [1.01, float("nan")])
 def test_a_wrong_kernel_is_caught_before_use_and_torch_takes_over(monkeypatch, capsys, wrong):
-    honest = fused.squared_relu
-    monkeypatch.setattr(fused, "squared_relu", lambda inner: honest(inner) * wrong)
+    honest = fused.feed_forward
+    monkeypatch.setattr(fused, "feed_forward", lambda *given: honest(*given) * wrong)
     monkeypatch.setattr(fused, "gated_scan", check._gated_scan)  # Only to save the interpreter's time.
     model = random_model().to(DEVICE)
     backend, (batch, _) = cuda.CudaBackend(model), batch_for(model, 2, 5)
     backend.scores_in_half = False
     assert np.array_equal(backend.losses(batch), Backend(model).losses(batch))
-    assert "the activation in torch.float32 differs" in capsys.readouterr().err
+    assert "the feed-forward in torch.float32 differs" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("works", [True, False])

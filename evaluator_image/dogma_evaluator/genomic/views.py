@@ -42,10 +42,11 @@ class ModelViews:
 
     @torch.no_grad()
     def _embed_strand(self, sequences: Sequence[bytes]) -> Floats:
-        """The last layer's states, pooled."""
+        """The model's features, pooled."""
         pooled: dict[int, Floats] = {}
         for rows, batch_bt in _batches(sequences):
-            states_btc = self._model.hidden(self._tokens(batch_bt)).cpu().numpy()
+            tokens_bt, state = self._tokens(batch_bt), self._model.initial_state(len(rows))
+            states_btc = self._model.features(tokens_bt, state, self._model.hidden(tokens_bt)).cpu().numpy()
             pooled |= {row: pool(states_tc[1:]) for row, states_tc in zip(rows, states_btc, strict=True)}
         return np.array([pooled[row] for row in range(len(sequences))])
 

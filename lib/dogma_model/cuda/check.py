@@ -46,12 +46,16 @@ def cases(
         inputs = activations(gates + 2 * width), vectors, keep.clone(), state.clone().requires_grad_()
         return KernelCase("scan", fused.gated_scan, _gated_scan, inputs, precision)
 
-    added = given(_SEQUENCES, length, width), activations(width)
-    tapped, inner = (activations(width), given(plain.TAPS, width)), activations(plain.EXPANSION * width)
+    def matrix(outputs: int, inputs: int) -> Tensor:
+        return (given(outputs, inputs).detach() * inputs**-0.5).to(precision).float().requires_grad_()
+
+    stream = activations(width) if precision == torch.bfloat16 else given(_SEQUENCES, length, width)
+    added, tapped = (stream, activations(width)), (activations(width), given(plain.TAPS, width))
+    fed = activations(width), matrix(plain.EXPANSION * width, width), matrix(width, plain.EXPANSION * width)
     found = [
         KernelCase("normalization", fused.add_and_normalize, _add_and_normalize, added, precision),
         KernelCase("convolution", fused.convolve, plain.convolve, tapped, precision),
-        KernelCase("activation", fused.squared_relu, plain.squared_relu, (inner,), precision),
+        KernelCase("feed-forward", fused.feed_forward, plain.feed_forward, fed, precision),
     ]
     if architecture.family == "gated-recurrence":
         found.append(scan(width, 0))

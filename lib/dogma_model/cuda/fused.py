@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from dogma_model import stack
 from dogma_model.cuda import kernels, scans, tiles
 from dogma_model.cuda.tiles import Tile
 from dogma_model.stack import TAPS
@@ -19,6 +20,8 @@ def _launch(
     """Outputs are contiguous already. Given tensors that hold no data, it only compiles."""
     ready = [a.contiguous() if isinstance(a, Tensor) else a for a in arguments]
     options = {"ROWS": tile.rows, "CHANNELS": tile.channels, "num_warps": tile.warps} | choices
+    if tile.stages:
+        options["STAGES"] = tile.stages
     if any(isinstance(a, Tensor) and a.is_meta for a in ready):
         kernel.warmup(*ready, grid=grid, **options)
     else:
@@ -96,7 +99,7 @@ class _AddAndNormalize(torch.autograd.Function):
     def forward(ctx: Any, stream: Tensor, update: Tensor) -> tuple[Tensor, Tensor]:
         sequences, length, width = stream.shape
         rows = sequences * length
-        total, normal, scales = _like(stream), _like(update), stream.new_empty(rows)
+        total, normal, scales = _like(stream), _like(update), stream.new_empty(rows, dtype=torch.float32)
         tile, given = tiles.norm(width), (stream, update, total, normal, scales, rows, width)
         _launch(kernels.add_and_normalize, tile, tile.grid(rows), *given)
         ctx.save_for_backward(normal, scales)
@@ -104,11 +107,11 @@ class _AddAndNormalize(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, d_total: Tensor, d_normal: Tensor) -> tuple[Tensor, Tensor]:
-        given, results = (d_total, d_normal, *ctx.saved_tensors), (_like(d_total), _like(d_normal))
+        given, d_added = (d_total, d_normal, *ctx.saved_tensors), _like(d_total)
         rows, width = d_total.flatten(0, 1).shape
         tile = tiles.norm_backward(width)
-        _launch(kernels.add_and_normalize_backward, tile, tile.grid(rows), *given, *results, rows, width)
-        return results
+        _launch(kernels.add_and_normalize_backward, tile, tile.grid(rows), *given, d_added, rows, width)
+        return d_added, d_added
 
 
 class _Convolve(torch.autograd.Function):
@@ -140,23 +143,37 @@ class _Convolve(torch.autograd.Function):
         return d_normal, d_taps_by_tile.sum(0)
 
 
-class _SquaredRelu(torch.autograd.Function):
+def _expand(given: Tensor, matrix: Tensor, active: Tensor | None = None) -> Tensor:
+    (rows, width), inner = given.shape, len(matrix)
+    result, (down, across) = given.new_empty(rows, inner), tiles.EXPAND.grid(rows, inner)
+    arguments = given, matrix, result if active is None else active, result, rows, width, inner
+    _launch(kernels.expand, tiles.EXPAND, (down * across,), *arguments, BACKWARD=active is not None)
+    return result
+
+
+class _FeedForward(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, inner: Tensor) -> Tensor:
-        active, ctx.grid = _like(inner), tiles.ELEMENTS.grid(inner.numel())
-        _launch(kernels.squared_relu, tiles.ELEMENTS, ctx.grid, inner, active, inner.numel())
-        ctx.save_for_backward(inner)
-        return active
+    def forward(ctx: Any, normal: Tensor, feed_in: Tensor, feed_out: Tensor) -> Tensor:
+        active = _expand(normal, feed_in)
+        ctx.save_for_backward(normal, feed_in, feed_out, active)
+        return active @ feed_out.T
 
     @staticmethod
-    def backward(ctx: Any, d_active: Tensor) -> Tensor:
-        (inner,), d_inner = ctx.saved_tensors, _like(d_active)
-        _launch(
-            kernels.squared_relu_backward, tiles.ELEMENTS, ctx.grid, d_active, inner, d_inner, inner.numel()
-        )
-        return d_inner
+    def backward(ctx: Any, d_update: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        normal, feed_in, feed_out, active = ctx.saved_tensors
+        d_inner = _expand(d_update, feed_out.T, active)
+        return d_inner @ feed_in, d_inner.T @ normal, d_update.T @ active
+
+
+_feed_forward: Callable[..., Tensor] = _FeedForward.apply
+
+
+def feed_forward(normal_btc: Tensor, feed_in: Tensor, feed_out: Tensor) -> Tensor:
+    if normal_btc.dtype == torch.float32:  # Its products are so slow that nothing else counts.
+        return stack.feed_forward(normal_btc, feed_in, feed_out)
+    matrices = feed_in.to(normal_btc.dtype), feed_out.to(normal_btc.dtype)
+    return _feed_forward(normal_btc.flatten(0, 1), *matrices).view(normal_btc.shape)
 
 
 add_and_normalize: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] = _AddAndNormalize.apply
 convolve: Callable[[Tensor, Tensor], Tensor] = _Convolve.apply
-squared_relu: Callable[[Tensor], Tensor] = _SquaredRelu.apply

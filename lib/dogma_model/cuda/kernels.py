@@ -15,6 +15,7 @@ from dogma_model import stack
 
 TAPS = tl.constexpr(stack.TAPS)
 _EPSILON = tl.constexpr(stack.NORM_EPSILON)
+_DEPTH = tl.constexpr(64)
 
 
 def jit(function: Callable[..., Any]) -> Any:
@@ -61,8 +62,7 @@ def add_and_normalize_backward(
     d_normal: tl.tensor,
     normal: tl.tensor,
     scales: tl.tensor,
-    d_stream: tl.tensor,
-    d_update: tl.tensor,
+    d_added: tl.tensor,
     rows: tl.tensor,
     width: tl.tensor,
     ROWS: tl.constexpr,
@@ -79,9 +79,7 @@ def add_and_normalize_backward(
         c = start + tl.arange(0, CHANNELS)[None, :]
         inside, at = (row < rows) & (c < width), row * width + c
         across = load(d_normal + at, inside) - load(normal + at, inside) * along
-        d_added = load(d_total + at, inside) + scale * across
-        tl.store(d_stream + at, d_added, inside)
-        tl.store(d_update + at, d_added, inside)
+        tl.store(d_added + at, load(d_total + at, inside) + scale * across, inside)
 
 
 @jit
@@ -132,23 +130,30 @@ def convolve_backward(
 
 
 @jit
-def squared_relu(
-    inner: tl.tensor, active: tl.tensor, size: tl.tensor, ROWS: tl.constexpr, CHANNELS: tl.constexpr
-) -> None:
-    at = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
-    given = load(inner + at, at < size)
-    tl.store(active + at, tl.where(given < 0, 0.0, given * given), at < size)  # A maximum would hide NaN.
-
-
-@jit
-def squared_relu_backward(
-    d_active: tl.tensor,
+def expand(
+    given: tl.tensor,
+    matrix: tl.tensor,
+    active: tl.tensor,
+    result: tl.tensor,
+    rows: tl.tensor,
+    width: tl.tensor,
     inner: tl.tensor,
-    d_inner: tl.tensor,
-    size: tl.tensor,
     ROWS: tl.constexpr,
     CHANNELS: tl.constexpr,
+    STAGES: tl.constexpr,
+    BACKWARD: tl.constexpr,
 ) -> None:
-    at = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
-    given = load(inner + at, at < size)
-    tl.store(d_inner + at, tl.where(given < 0, 0.0, 2 * given * load(d_active + at, at < size)), at < size)
+    """`given @ matrix.T`, through the squared ReLU or back through it, so that the product is never stored."""
+    across = tl.cdiv(inner, CHANNELS)
+    row = (tl.program_id(0) // across).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
+    c, k = tl.program_id(0) % across * CHANNELS + tl.arange(0, CHANNELS)[None, :], tl.arange(0, _DEPTH)
+    left, right = given + row % rows * width + k[None, :], matrix + c % inner * width + k[:, None]
+    product = tl.zeros((ROWS, CHANNELS), tl.float32)
+    for start in tl.range(0, width, _DEPTH, num_stages=STAGES):
+        some = tl.load(left + start, k[None, :] < width - start, other=0.0)
+        product = tl.dot(some, tl.load(right + start, k[:, None] < width - start, other=0.0), product)
+    inside, at = (row < rows) & (c < inner), row * inner + c
+    if BACKWARD:
+        tl.store(result + at, 2 * product * tl.sqrt(load(active + at, inside)), inside)
+    else:
+        tl.store(result + at, tl.where(product < 0, 0.0, product * product), inside)  # A maximum hides NaN.

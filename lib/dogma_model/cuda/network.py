@@ -1,4 +1,4 @@
-"""Any `Stack` on the Triton kernels. The stream and the recurrent state stay in float32."""
+"""Any `Stack` on the Triton kernels. The recurrent state stays in float32, as does the stream of a score."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import embedding, linear
 
 from dogma_model.backend import Network
-from dogma_model.base import State
+from dogma_model.base import BYTE_VALUES, State
 from dogma_model.cuda import fused
 from dogma_model.gated_recurrence import GatedScan
 from dogma_model.stack import TAPS, Layer, Mixer, Stack, dropped
@@ -31,11 +31,15 @@ class FusedNetwork(Network):
 
     def hidden(self, tokens_bt: Tensor, keep_lbc: Tensor | None, state: State | None) -> tuple[Tensor, State]:
         model, kind, after = self.model, tokens_bt.device.type, State()
-        stream = embedding(tokens_bt, model.embedding)
         precision = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else torch.float32
+        if precision == torch.bfloat16:  # As a product, whose gradient needs no sort and no atomics.
+            chosen_btv = tokens_bt[..., None] == torch.arange(BYTE_VALUES, device=tokens_bt.device)
+            stream = chosen_btv.to(precision) @ model.embedding
+        else:
+            stream = embedding(tokens_bt, model.embedding)
         update = torch.zeros_like(stream, dtype=precision)
         if keep_lbc is None:
-            keep_lbc = stream.new_ones(model.architecture.layers, len(stream), model.architecture.width)
+            keep_lbc = torch.ones(len(model.stack), len(stream), stream.shape[2], device=stream.device)
         for depth, layer in enumerate(model.stack):
             own = (None, None) if state is None else state[2 * depth : 2 * depth + 2]
             stream, update, *following = layer.through(self._layer, stream, update, keep_lbc[depth], *own)
@@ -64,8 +68,7 @@ class FusedNetwork(Network):
             local, recent = fused.convolve(padded, layer.taps)[:, TAPS - 1 :], padded[:, -TAPS:].float()
         mixed, memory = self._mixed(layer.mixer, local, keep_bc, memory)
         stream, normal = fused.add_and_normalize(stream, linear(mixed, layer.mix_out))
-        active = fused.squared_relu(linear(normal, layer.feed_in))
-        return stream, linear(active, layer.feed_out), recent, memory
+        return stream, fused.feed_forward(normal, layer.feed_in, layer.feed_out), recent, memory
 
     def _mixed(
         self, mixer: Mixer, local: Tensor, keep_bc: Tensor, memory: Tensor | None

@@ -142,6 +142,7 @@ def scan(
     pairs: tl.tensor,
     ROWS: tl.constexpr,
     CHANNELS: tl.constexpr,
+    STAGES: tl.constexpr,
     TURNS: tl.constexpr,
     SUMMARY: tl.constexpr,
     SAVES: tl.constexpr,
@@ -156,7 +157,7 @@ def scan(
     cos, sin = _angle(turn * k)
     tile_cos, tile_sin = _angle(turn * ROWS)
     carried = _begin(starts + own, has_x, has_y, pairs, SUMMARY)
-    for start in range(0, span, ROWS):
+    for start in tl.range(0, span, ROWS, num_stages=STAGES):
         t = first + start + k
         in_x, in_y, row = (t < length) & has_x, (t < length) & has_y, sequence * length + t
         at_gate, narrow = projected + row * (gates + 2 * width) + c, row * width + c
@@ -251,6 +252,7 @@ def scan_backward(
     pairs: tl.tensor,
     ROWS: tl.constexpr,
     CHANNELS: tl.constexpr,
+    STAGES: tl.constexpr,
     TURNS: tl.constexpr,
     SUMMARY: tl.constexpr,
 ) -> None:
@@ -267,7 +269,7 @@ def scan_backward(
     carried, columns = _begin(starts + own, has_x, has_y, pairs, SUMMARY), gates + 2 * width
     zeros = tl.zeros((ROWS, CHANNELS), tl.float32)
     d_bias_x, d_bias_y, d_gain_x, d_gain_y = zeros, zeros, zeros, zeros
-    for start in range(0, span, ROWS):
+    for start in tl.range(0, span, ROWS, num_stages=STAGES):
         t = after - 1 - start - k
         in_x, in_y, row = (t < length) & has_x, (t < length) & has_y, sequence * length + t
         at_gate, at_d_gate, narrow = (

@@ -10,15 +10,16 @@ class Tile(NamedTuple):
     rows: int
     channels: int
     warps: int
+    stages: int = 0  # Of a loop's loads that are under way at once, for a kernel that takes it.
 
     def grid(self, rows: int, channels: int = 1) -> tuple[int, int]:
         return -(-rows // self.rows), -(-channels // self.channels)
 
 
 # A scan's channels are pairs. Its tiles were measured, at 64 × 2,048 × 1,280, on a scan of single channels.
-SCAN, SCAN_BACKWARD, CARRY = Tile(16, 32, 1), Tile(4, 64, 2), Tile(256, 8, 4)
+SCAN, SCAN_BACKWARD, CARRY = Tile(16, 32, 1, 1), Tile(4, 64, 2, 1), Tile(256, 8, 4)
 TAPS, TAPS_BACKWARD = Tile(8, 128, 1), Tile(32, 64, 1)
-ELEMENTS = Tile(2048, 1, 4)
+EXPAND = Tile(128, 128, 4, 3)
 NORM_WIDTHS = 256, 1024, 2048  # One for each of the norms' tiles.
 _SCANS_THAT_FILL_A_GPU = 64 * 1280
 # Whole tiles, and whole turns, so that a state leaves a span at the angle at which it came.

@@ -72,7 +72,7 @@ class Model:
         return scoring.embeddings(self._reader, sequences.records(dna), both, segments, advance)
 
     def embedding_size(self, segments: int = 1, both_strands: bool | None = None) -> int:
-        return (1 + self.embeds_both(both_strands)) * segments * self.network.architecture.width
+        return (1 + self.embeds_both(both_strands)) * segments * self.network.feature_count
 
     def embeds_both(self, both_strands: bool | None) -> bool:
         return self.network.architecture.reverse_complement if both_strands is None else both_strands

@@ -122,9 +122,9 @@ def track(
 def embeddings(
     reader: Reader, records: Iterable[Record], both: bool, segments: int, advance: Advance
 ) -> Iterator[Embedding]:
-    nothing = np.zeros((segments, reader.model.architecture.width))
+    nothing = np.zeros((segments, reader.model.feature_count))
     most = min(max(_GROUP_VALUES // nothing.size, 1), _GROUP_RECORDS)
-    for record, strands in _summed(reader.hidden, records, both, advance, segments=segments, most=most):
+    for record, strands in _summed(reader.features, records, both, advance, segments=segments, most=most):
         with np.errstate(invalid="ignore"):
             means = [(nothing if s.sums is None else s.sums) / s.counts[:, None] for s in strands]
         yield Embedding(record.id, np.array(means, np.float32).ravel())
