@@ -59,7 +59,7 @@ class Backend:
         values = _VALUES_PER_GPU if on_gpu else _VALUES_PER_THREAD * thread_count()
         self.positions = max(values // model.architecture.width, 1024)  # That suit one call of `resume`.
         self.feature_positions = self.positions  # And one of `features`, which always runs through torch.
-        self.scored_positions = self.positions if on_gpu else _SCORED_ON_A_CPU  # And of `losses`.
+        self.scored_positions = 2 * self.positions if on_gpu else _SCORED_ON_A_CPU  # And of `losses`.
         # What one pass of training may keep for its backward pass, if there is a limit.
         self.activation_bytes = passes.activation_budget(model.device, model.parameter_count())
         self._plain = Network(model)

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import torch
+import triton.language as tl
+from triton.runtime.interpreter import InterpreterBuilder
 
 from dogma_model import flat
 from dogma_model.backend import Backend
@@ -28,6 +30,15 @@ def on_kernels_without_graphs(monkeypatch):
         monkeypatch.setattr(tiles, "SCAN", tiles.SCAN._replace(channels=4))
         monkeypatch.setattr(tiles, "SCAN_BACKWARD", tiles.SCAN_BACKWARD._replace(channels=4))
         monkeypatch.setattr(tiles, "CARRY", tiles.CARRY._replace(rows=2))
+        # NumPy has no bf16, so the interpreter would multiply the bits as integers.
+        dot, widen = InterpreterBuilder.create_dot, InterpreterBuilder.create_fp_ext
+        monkeypatch.setattr(
+            InterpreterBuilder,
+            "create_dot",
+            lambda self, a, b, *rest: dot(
+                self, widen(self, a, tl.float32), widen(self, b, tl.float32), *rest
+            ),
+        )
 
 
 @pytest.mark.parametrize(("family", "width", "length"), SHAPES)
@@ -42,9 +53,9 @@ def test_each_kernel_stays_close_in_half_precision(precision):
     assert list(check.faults(cases, gradients=precision == torch.bfloat16)) == []
 
 
-@pytest.mark.parametrize("width", [300, 2100])
+@pytest.mark.parametrize("width", [136, 300] + [2100, 8200] * (DEVICE.type == "cuda"))
 def test_rows_wider_than_a_tile_are_covered(width):
-    cases = check.cases(DEVICE, torch.float32, Architecture(family="transformer", width=width), 3)
+    cases = check.cases(DEVICE, torch.bfloat16, Architecture(family="transformer", width=width), 3)
     assert list(check.faults(cases)) == []
 
 

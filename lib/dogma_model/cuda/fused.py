@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from dogma_model import stack
 from dogma_model.cuda import kernels, scans, tiles
@@ -15,14 +16,18 @@ from dogma_model.turning_recurrence import turned, turns
 
 
 def _launch(
-    kernel: Any, tile: Tile, grid: tuple[int, ...], *arguments: Tensor | int, **choices: bool
+    kernel: Any,
+    tile: Tile,
+    grid: tuple[int, ...],
+    *arguments: Tensor | TensorDescriptor | int,
+    **choices: bool,
 ) -> None:
     """Outputs are contiguous already. Given tensors that hold no data, it only compiles."""
-    ready = [a.contiguous() if isinstance(a, Tensor) else a for a in arguments]
+    ready: list[Any] = [a.contiguous() if isinstance(a, Tensor) else a for a in arguments]
     options = {"ROWS": tile.rows, "CHANNELS": tile.channels, "num_warps": tile.warps} | choices
     if tile.stages:
         options["STAGES"] = tile.stages
-    if any(isinstance(a, Tensor) and a.is_meta for a in ready):
+    if (ready[0].base if isinstance(ready[0], TensorDescriptor) else ready[0]).is_meta:
         kernel.warmup(*ready, grid=grid, **options)
     else:
         kernel[grid](*ready, **options)
@@ -94,66 +99,68 @@ def is_turning(vectors: Tensor, keep_bc: Tensor) -> bool:
     return len(vectors) > keep_bc.shape[1]
 
 
-class _AddAndNormalize(torch.autograd.Function):
+class _Normalize(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, stream: Tensor, update: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(ctx: Any, stream: Tensor, update: Tensor, taps: Tensor | None) -> tuple[Tensor, Tensor]:
         sequences, length, width = stream.shape
-        rows = sequences * length
-        total, normal, scales = _like(stream), _like(update), stream.new_empty(rows, dtype=torch.float32)
-        tile, given = tiles.norm(width), (stream, update, total, normal, scales, rows, width)
-        _launch(kernels.add_and_normalize, tile, tile.grid(rows), *given)
-        ctx.save_for_backward(normal, scales)
-        return total, normal
+        total, result = _like(stream), _like(update)
+        scales, ctx.convolves = stream.new_empty(sequences, length, dtype=torch.float32), taps is not None
+        taps = scales if taps is None else taps  # Never read.
+        tile = tiles.norm(width, ctx.convolves)
+        spans = tile.grid(length)[0]
+        given = stream, update, taps, total, result, scales, length, spans, width
+        _launch(kernels.normalize, tile, (sequences * spans,), *given, CONVOLVES=ctx.convolves)
+        ctx.save_for_backward(total, scales, taps)
+        return total, result
 
     @staticmethod
-    def backward(ctx: Any, d_total: Tensor, d_normal: Tensor) -> tuple[Tensor, Tensor]:
-        given, d_added = (d_total, d_normal, *ctx.saved_tensors), _like(d_total)
-        rows, width = d_total.flatten(0, 1).shape
-        tile = tiles.norm_backward(width)
-        _launch(kernels.add_and_normalize_backward, tile, tile.grid(rows), *given, d_added, rows, width)
-        return d_added, d_added
-
-
-class _Convolve(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, normal: Tensor, taps: Tensor) -> Tensor:
-        sequences, length, width = normal.shape
-        local, ctx.sizes = _like(normal), (sequences * length, length, width)
-        _launch(
-            kernels.convolve,
-            tiles.TAPS,
-            tiles.TAPS.grid(sequences * length, width),
-            normal,
-            taps,
-            local,
-            *ctx.sizes,
+    def backward(ctx: Any, d_total: Tensor, d_result: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        sequences, length, width = d_total.shape
+        tile = tiles.norm_backward(width, ctx.convolves)
+        spans, d_added = tile.grid(length)[0], _like(d_total)
+        d_taps_by_span = d_total.new_empty(
+            ctx.convolves * sequences * spans, TAPS, width, dtype=torch.float32
         )
-        ctx.save_for_backward(normal, taps)
-        return local
+        given = d_total, d_result, *ctx.saved_tensors, d_added, d_taps_by_span, length, spans, width
+        _launch(kernels.normalize_backward, tile, (sequences * spans,), *given, CONVOLVES=ctx.convolves)
+        return d_added, d_added, d_taps_by_span.sum(0) if ctx.convolves else None
 
-    @staticmethod
-    def backward(ctx: Any, d_local: Tensor) -> tuple[Tensor, Tensor]:
-        normal, taps = ctx.saved_tensors
-        tile = tiles.TAPS_BACKWARD
-        grid = tile.grid(*normal.flatten(0, 1).shape)
-        d_normal, d_taps_by_tile = _like(normal), taps.new_empty(grid[0], TAPS, taps.shape[1])
-        _launch(
-            kernels.convolve_backward, tile, grid, d_local, normal, taps, d_normal, d_taps_by_tile, *ctx.sizes
-        )
-        return d_normal, d_taps_by_tile.sum(0)
+
+_normalize: Callable[..., tuple[Tensor, Tensor]] = _Normalize.apply
+
+
+def normalize(stream_btc: Tensor, update_btc: Tensor, taps: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """Their sum; and that normalized and, given `taps`, convolved."""
+    return _normalize(stream_btc, update_btc, taps)
 
 
 def _expand(given: Tensor, matrix: Tensor, active: Tensor | None = None) -> Tensor:
-    (rows, width), inner = given.shape, len(matrix)
-    result, (down, across) = given.new_empty(rows, inner), tiles.EXPAND.grid(rows, inner)
-    arguments = given, matrix, result if active is None else active, result, rows, width, inner
-    _launch(kernels.expand, tiles.EXPAND, (down * across,), *arguments, BACKWARD=active is not None)
+    (rows, width), inner, tile = given.shape, len(matrix), tiles.EXPAND
+    result, (down, across) = given.new_empty(rows, inner), tile.grid(rows, inner)
+    blocks = [
+        TensorDescriptor.from_tensor(tensor.contiguous(), shape)
+        for tensor, shape in (
+            (given, [tile.rows, tiles.EXPAND_DEPTH]),
+            (matrix, [tile.channels, tiles.EXPAND_DEPTH]),
+            (result if active is None else active, [tile.rows, tile.channels]),
+            (result, [tile.rows, tile.channels]),
+        )
+    ]
+    _launch(kernels.expand, tile, (down * across,), *blocks, width, inner, BACKWARD=active is not None)
     return result
+
+
+def _d_matrix(d_outputs: Tensor, inputs: Tensor) -> Tensor:
+    """In parts, whose tiles fill all of a GPU's processors where one product's would leave some idle."""
+    parts = tiles.parts_of_gradient(len(inputs), min(inputs.shape[1], d_outputs.shape[1]))
+    by_part = d_outputs.unflatten(0, (parts, -1)).mT @ inputs.unflatten(0, (parts, -1))
+    return by_part.sum(0, dtype=torch.float32)
 
 
 class _FeedForward(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, normal: Tensor, feed_in: Tensor, feed_out: Tensor) -> Tensor:
+        feed_in, feed_out = feed_in.to(normal.dtype), feed_out.to(normal.dtype)
         active = _expand(normal, feed_in)
         ctx.save_for_backward(normal, feed_in, feed_out, active)
         return active @ feed_out.T
@@ -162,18 +169,14 @@ class _FeedForward(torch.autograd.Function):
     def backward(ctx: Any, d_update: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         normal, feed_in, feed_out, active = ctx.saved_tensors
         d_inner = _expand(d_update, feed_out.T, active)
-        return d_inner @ feed_in, d_inner.T @ normal, d_update.T @ active
+        return d_inner @ feed_in, _d_matrix(d_inner, normal), _d_matrix(d_update, active)
 
 
 _feed_forward: Callable[..., Tensor] = _FeedForward.apply
 
 
 def feed_forward(normal_btc: Tensor, feed_in: Tensor, feed_out: Tensor) -> Tensor:
-    if normal_btc.dtype == torch.float32:  # Its products are so slow that nothing else counts.
-        return stack.feed_forward(normal_btc, feed_in, feed_out)
-    matrices = feed_in.to(normal_btc.dtype), feed_out.to(normal_btc.dtype)
-    return _feed_forward(normal_btc.flatten(0, 1), *matrices).view(normal_btc.shape)
-
-
-add_and_normalize: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] = _AddAndNormalize.apply
-convolve: Callable[[Tensor, Tensor], Tensor] = _Convolve.apply
+    # Products in float32 are so slow that nothing else counts. A descriptor's rows are multiples of 16 bytes.
+    if normal_btc.dtype == torch.float32 or normal_btc.shape[2] % 8:
+        return stack.feed_forward(normal_btc, feed_in.to(normal_btc.dtype), feed_out.to(normal_btc.dtype))
+    return _feed_forward(normal_btc.flatten(0, 1), feed_in, feed_out).view(normal_btc.shape)

@@ -16,22 +16,27 @@ class Tile(NamedTuple):
         return -(-rows // self.rows), -(-channels // self.channels)
 
 
-# A scan's channels are pairs. Its tiles were measured, at 64 × 2,048 × 1,280, on a scan of single channels.
-SCAN, SCAN_BACKWARD, CARRY = Tile(16, 32, 1, 1), Tile(4, 64, 2, 1), Tile(256, 8, 4)
-TAPS, TAPS_BACKWARD = Tile(8, 128, 1), Tile(32, 64, 1)
-EXPAND = Tile(128, 128, 4, 3)
-NORM_WIDTHS = 256, 1024, 2048  # One for each of the norms' tiles.
+# A scan's channels are pairs.
+SCAN, SCAN_BACKWARD, CARRY = Tile(4, 64, 2, 3), Tile(4, 64, 2, 3), Tile(256, 8, 4)
+EXPAND, EXPAND_DEPTH = Tile(128, 128, 4, 3), 64
+NORM_WIDTHS = 256, 512, 1024, 2048  # Those whose tiles are compiled ahead.
 _SCANS_THAT_FILL_A_GPU = 64 * 1280
 # Whole tiles, and whole turns, so that a state leaves a span at the angle at which it came.
-_SHORTEST_SPAN = math.lcm(PERIOD, SCAN.rows, SCAN_BACKWARD.rows)
+_SHORTEST_SPAN = math.lcm(PERIOD, SCAN.rows, SCAN_BACKWARD.rows, 16)
+_PARTS_OF_GRADIENT, _PARTS_FROM_WIDTH = 8, 1024  # For less, cuBLAS cuts the product up by itself.
 
 
-def norm(width: int) -> Tile:
-    return Tile(4, 256, 4) if width <= 256 else Tile(1, 2048, 4)
+def norm(width: int, convolves: bool) -> Tile:
+    channels = max(1 << (width - 1).bit_length(), NORM_WIDTHS[0])
+    return Tile(32 if convolves else 8, channels, min(max(channels // 512, 1), 16), 3)
 
 
-def norm_backward(width: int) -> Tile:
-    return Tile(2, 256, 2) if width <= 256 else Tile(1, 1024, 2) if width <= 1024 else Tile(1, 2048, 4)
+def norm_backward(width: int, convolves: bool) -> Tile:
+    return norm(width, convolves)
+
+
+def parts_of_gradient(rows: int, width: int) -> int:
+    return math.gcd(rows, _PARTS_OF_GRADIENT) if width >= _PARTS_FROM_WIDTH else 1
 
 
 def spans(sequences: int, length: int, width: int) -> tuple[int, int]:
