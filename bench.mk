@@ -11,6 +11,7 @@ BENCH_history = benchmarks.orchestration.history
 BENCH_scale = benchmarks.orchestration.scale
 BENCH_watch = benchmarks.orchestration.watch
 BENCH_use = benchmarks.use --data '$(DATA)'
+BENCH_luck = benchmarks.luck
 BENCH_store = benchmarks.store
 BENCH_nights = benchmarks.nights
 
@@ -24,7 +25,7 @@ bench: .venv/.bench
 gpu: $(DEV)
 	@$(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch finds no CUDA device.")'
 	-$(BIN)/pip install --quiet --constraint constraints.txt flash-linear-attention
-	$(BIN)/pytest -m gpu
+	$(BIN)/pytest -m gpu tests/model tests/trainer
 	$(BIN)/python -m benchmarks.models.gpu $(ARGS)
 
 .venv/.bench: $(DEV)

@@ -13,9 +13,8 @@ _GENOMES = {"ecoli_mg1655": 4, "saureus_col": 3, "mtuberculosis_h37rv": 4, "huma
 _OURS, _RIVALS = "turning-recurrence", ("long-convolution", "transformer")
 _RUNS = {
     "small": ("dna", 64, 2, 6e11, [f"{name}+rc" for name in (_OURS, "gated-recurrence", *_RIVALS)]),
-    "large": ("dna", 96, 3, 1.5e12, [f"{name}+rc" for name in (_OURS, *_RIVALS)]),
     "english": ("english", 64, 2, 6e11, [_OURS, "gated-recurrence"]),
-    "gpu": ("dna", 192, 4, 4e14, [f"{name}+rc" for name in (_OURS, "gated-recurrence", *_RIVALS)]),
+    "gpu": ("dna", 192, 4, 4e14, [f"{name}+rc" for name in (_OURS, *_RIVALS)]),
 }
 
 
@@ -39,7 +38,7 @@ def corpora(data: Path) -> dict[str, dict[str, Any]]:
 @click.command(help=__doc__)
 @click.option("--data", required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--out", default="build/bench/families", type=click.Path(path_type=Path))
-@click.option("--run", "runs", multiple=True, type=click.Choice(list(_RUNS)), default=list(_RUNS)[:3])
+@click.option("--run", "runs", multiple=True, type=click.Choice(list(_RUNS)), default=list(_RUNS)[:2])
 def main(data: Path, out: Path, runs: Sequence[str]) -> None:
     def dogma(*arguments: object) -> None:
         command = [Path(sys.executable).with_name("dogma"), "--store", out / "store", *arguments]
@@ -53,7 +52,7 @@ def main(data: Path, out: Path, runs: Sequence[str]) -> None:
         )
         dogma("data", "build", spec)
         options = [f"--family={family}" for family in families]
-        options += ["--learning-rate=0.003", "--learning-rate=0.008", "--dropout=0", "--seeds=3"]
+        options += [f"--learning-rate={rate}" for rate in (0.003, 0.008, 0.02)] + ["--dropout=0", "--seeds=3"]
         options += ["--batch-size=64", "--sequence-length=512"] * (run == "gpu")
         dogma("compare", corpus, f"--flops={flops}", f"--width={width}", f"--layers={layers}", *options)
 

@@ -100,7 +100,7 @@ class Bench:
         ):
             _release()
             self._trainer(architecture, sequences, length).advance()
-            peak = torch.cuda.max_memory_allocated() / _GIB if cuda else float("nan")
+            peak = torch.cuda.max_memory_reserved() / _GIB if cuda else float("nan")
             yield report.at_most(what, peak, target, "{:.1f}")
 
     def scoring(self) -> Iterator[Row]:
@@ -140,16 +140,18 @@ class Bench:
             yield report.at_most(what, ours / eager, 1 / 3)
 
     def baseline(self) -> Iterator[Row]:
-        width = peers.width_for(peers.TRANSFORMER, self._parameters, self._sizes.large.layers)
+        width = peers.width_for(peers.OUR_TRANSFORMER, self._parameters, self._sizes.large.layers)
         ours = self._rate(self._sizes.large.replace(family="transformer", width=width), self._sizes.short)
         what = "the `transformer` family, of the compiled one's rate"
         yield report.at_least(what, [ours / self._transformer_rate], 0.8, "{:.0%}")
 
     def start_up(self) -> Iterator[Row]:
         _release()
-        _demo_round({"CUDA_VISIBLE_DEVICES": ""})  # Compiles what an image ships compiled.
-        ratio = _demo_round({}) / _demo_round({"CUDA_VISIBLE_DEVICES": ""})
-        yield report.at_most("a round of the demo, over its time on the CPU", ratio, 1)
+        on_two_cores = {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "2"}
+        _demo_round(on_two_cores)  # Compiles what an image ships compiled.
+        ours = _demo_round({})
+        what = f"a round of the demo ({ours:.1f} s), over its time on two cores"
+        yield report.at_most(what, ours / _demo_round(on_two_cores), 1)
 
     @cached_property
     def _our_rate(self) -> float:
@@ -178,6 +180,7 @@ class Bench:
         layers = self._sizes.large.layers
         with self._device:
             model = peers.ON_A_GPU[name](peers.width_for(name, self._parameters, layers), layers)
+        peers.keep_stream_in_bf16(model)
         batch_bt = torch.randint(256, (self._sizes.step // length, length + 1), device=self._device)
         return self._sizes.step / self._seconds(partial(peers.Learner(model, torch.bfloat16).step, batch_bt))
 

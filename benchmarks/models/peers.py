@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -14,7 +14,7 @@ from dogma_model.families import FAMILIES
 from dogma_protocol.builtin import Architecture, Family
 
 OURS, LSTM, MAMBA_2 = "DOGMA", "nn.LSTM", "transformers' Mamba-2"
-TRANSFORMER, HGRN = "compiled transformer", "HGRN"
+TRANSFORMER, HGRN, OUR_TRANSFORMER = "compiled transformer", "HGRN", "the transformer family"
 _HEAD = 64
 FAMILY: Family = "turning-recurrence"
 
@@ -86,10 +86,10 @@ class Block(nn.Module):
 
 
 def compiled_transformer(width: int, layers: int) -> nn.Module:
-    blocks = [Block(width) for _ in range(layers)]
+    blocks = [*(Block(width) for _ in range(layers)), nn.RMSNorm(width)]
     for block in blocks:
         block.compile(dynamic=False)
-    return Wrapped(nn.Sequential(*blocks, nn.RMSNorm(width)), width, width, lambda outputs: outputs)
+    return Wrapped(nn.Sequential(*blocks), width, width, lambda outputs: outputs)
 
 
 def hgrn(width: int, layers: int) -> nn.Module:
@@ -102,8 +102,15 @@ def hgrn(width: int, layers: int) -> nn.Module:
     return model
 
 
-def ours(width: int, layers: int) -> nn.Module:
-    return FAMILIES[FAMILY](Architecture(family=FAMILY, width=width, layers=layers))
+def keep_stream_in_bf16(model: nn.Module) -> None:
+    """As ours does. Under autocast alone, the embedding would make it float32."""
+    for module in model.modules():
+        if isinstance(module, nn.Embedding):
+            module.register_forward_hook(lambda _module, _given, stream: stream.bfloat16())
+
+
+def ours(width: int, layers: int, family: Family = FAMILY) -> nn.Module:
+    return FAMILIES[family](Architecture(family=family, width=width, layers=layers))
 
 
 MODELS: dict[str, Callable[[int, int], nn.Module]] = {
@@ -113,7 +120,11 @@ MODELS: dict[str, Callable[[int, int], nn.Module]] = {
     "mambapy": mambapy,
     MAMBA_2: mamba_2,
 }
-ON_A_GPU: dict[str, Callable[[int, int], nn.Module]] = {TRANSFORMER: compiled_transformer, HGRN: hgrn}
+ON_A_GPU: dict[str, Callable[[int, int], nn.Module]] = {
+    TRANSFORMER: compiled_transformer,
+    HGRN: hgrn,
+    OUR_TRANSFORMER: partial(ours, family="transformer"),
+}
 
 
 def parameter_count(model: nn.Module) -> int:

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from dogma_corpus.shards import open_shards
 from dogma_evaluator import scoring
-from dogma_model.backend import Bytes
+from dogma_model.backend import Bytes, as_batch
 from dogma_model.hardware import thread_count
 from dogma_protocol.builtin import Architecture, Budget
 from dogma_protocol.messages import Source, TrainRequest
@@ -47,7 +47,7 @@ def held_out(corpus: Path) -> dict[str, Bytes]:
     for shard in open_shards(corpus / "test"):
         blocks = list(scoring.blocks_of(shard))
         chosen = np.linspace(0, len(blocks) - 1, _HELD_OUT_BLOCKS).astype(int)
-        batches[shard.kind] = scoring.as_batch([blocks[index] for index in chosen])
+        batches[shard.kind] = as_batch([blocks[index] for index in chosen])
     return batches
 
 

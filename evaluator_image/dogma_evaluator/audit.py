@@ -7,8 +7,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from dogma_evaluator import tracing
-from dogma_evaluator.scoring import as_batch
-from dogma_model.backend import Backend, Bytes
+from dogma_model.backend import Backend, Bytes, as_batch
 from dogma_model.base import SequenceModel, State
 from dogma_protocol.messages import ArchitectureAudit
 

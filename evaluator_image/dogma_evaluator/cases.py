@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from dogma_corpus.suite.stored import Case
-from dogma_evaluator.scoring import as_batch
-from dogma_model.backend import Backend
+from dogma_model.backend import Backend, as_batch
 from dogma_model.sampling import Prompt, frame, generate
 from dogma_protocol.bases import tokens_if_dna
 from dogma_protocol.errors import DogmaError
@@ -37,4 +34,4 @@ def _loss(backend: Backend, prompt: str, answer: str) -> float:
     # After DNA, even an answer as short as a word is DNA.
     dna = None if opening.startswith(b"Q:") else tokens_if_dna(answer.upper())
     text = opening + b" " * opening.endswith(b":") + (dna or answer.encode())
-    return float(backend.losses(as_batch([np.frombuffer(text, np.uint8)]))[0, len(opening) :].mean())
+    return float(backend.losses(as_batch([text]))[0, len(opening) :].mean())

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dogma_corpus.shards import Shard
-from dogma_model.backend import Backend, Bytes
-from dogma_model.base import BOUNDARY
+from dogma_model.backend import Backend, Bytes, as_batch
 from dogma_protocol.contract import OF_SOURCE
 from dogma_protocol.messages import BlockScores
 
@@ -40,13 +39,6 @@ def blocks_of(shard: Shard, length: int = BLOCK_BYTES) -> Iterator[Bytes]:
         for first in range(start, end, length):
             yield symbols[first : min(first + length, end)]
         start = end
-
-
-def as_batch(blocks: Sequence[Bytes]) -> Bytes:
-    batch_bt = np.full((len(blocks), max(map(len, blocks)) + 1), BOUNDARY, np.uint8)
-    for row, block in enumerate(blocks):
-        batch_bt[row, 1 : len(block) + 1] = block
-    return batch_bt
 
 
 def score(backend: Backend, shard: Shard, context: int = BLOCK_BYTES) -> Iterator[BlockLosses]:

@@ -1,5 +1,6 @@
 """Trains one architecture for a number of FLOPs, with the built-in trainer, through the job protocol."""
 
+import gc
 import io
 import tempfile
 from collections.abc import Callable, Sequence
@@ -80,5 +81,6 @@ class Trainer:
             outputs = Path(scratch)
             with redirect_stdout(io.StringIO()):  # Standard output is for the table.
                 train(_Watched(self._inputs, outputs, on_progress), Team.alone())
+            gc.collect()  # A run refers to itself, and holds much of a GPU's memory.
             result = jobs.parse_report((outputs / "result.json").read_bytes(), TrainResult, "result.json")
             return Trained(checkpoint.load(outputs / "checkpoint"), budget.bytes, result.flops or 0)

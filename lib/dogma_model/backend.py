@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from dogma_model import families, flat, passes
-from dogma_model.base import SequenceModel, State
+from dogma_model.base import BOUNDARY, BYTE_VALUES, SequenceModel, State
 from dogma_model.hardware import thread_count, trains_in_bf16
 
 Bytes = NDArray[np.uint8]
@@ -56,8 +56,9 @@ class Backend:
         self.share = model  # The weights that this process updates.
         on_gpu = model.device.type == "cuda"
         self.precision = training_precision(model.device)
+        width = max(model.architecture.width, BYTE_VALUES * on_gpu)  # The logits may be the widest.
         values = _VALUES_PER_GPU if on_gpu else _VALUES_PER_THREAD * thread_count()
-        self.positions = max(values // model.architecture.width, 1024)  # That suit one call of `resume`.
+        self.positions = max(values // width, 1024)  # That suit one call of `resume`.
         self.feature_positions = self.positions  # And one of `features`, which always runs through torch.
         self.scored_positions = 2 * self.positions if on_gpu else _SCORED_ON_A_CPU  # And of `losses`.
         # What one pass of training may keep for its backward pass, if there is a limit.
@@ -73,14 +74,14 @@ class Backend:
     def resume(self, batch_bt: Bytes, state: State) -> tuple[Floats, State]:
         """`losses` for the next stretch of each sequence, and the state before the batch's last byte."""
         losses_bt, state = self._losses(None, torch.float32, self._upload(batch_bt), state)
-        return losses_bt.cpu().numpy(), state
+        return losses_bt.cpu().numpy(), passes.kept(state)
 
     @torch.no_grad()
     def features(self, batch_bt: Bytes, state: State) -> tuple[Floats, State]:
         """The model's features at each byte of the next stretch, and the state after it."""
         tokens_bt = self._upload(batch_bt).long()
         hidden_btc, after = self.network(torch.float32).hidden(tokens_bt, None, state)
-        return self.model.features(tokens_bt, state, hidden_btc).cpu().numpy(), after
+        return self.model.features(tokens_bt, state, hidden_btc).cpu().numpy(), passes.kept(after)
 
     def network(self, precision: torch.dtype) -> Network:
         return self._plain
@@ -176,6 +177,14 @@ class Backend:
         if device.type == "cuda":
             tensor = tensor.contiguous().pin_memory()
         return tensor.to(device, non_blocking=True)
+
+
+def as_batch(sequences: Sequence[bytes | Bytes]) -> Bytes:
+    """Opened, and padded, with boundaries."""
+    batch_bt = np.full((len(sequences), max(map(len, sequences)) + 1), BOUNDARY, np.uint8)
+    for row, tokens in enumerate(sequences):
+        batch_bt[row, 1 : len(tokens) + 1] = np.frombuffer(tokens, np.uint8)
+    return batch_bt
 
 
 def training_precision(device: torch.device) -> torch.dtype:

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from dogma_protocol.errors import DogmaError
+from dogma_protocol.threads import cores
 
 _CGROUP = Path("/sys/fs/cgroup")
 
@@ -46,10 +47,9 @@ def thread_count(cgroup: Path = _CGROUP) -> int:
     requested = os.environ.get("OMP_NUM_THREADS", "")
     if requested.isdecimal() and int(requested) > 0:
         return int(requested)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, then v1.
         with contextlib.suppress(OSError):
             quota, period = " ".join((cgroup / name).read_text() for name in files).split()
             if quota.isdecimal():  # No limit is "max" or -1.
-                return min(cores, math.ceil(int(quota) / int(period)))
-    return cores
+                return min(cores(), math.ceil(int(quota) / int(period)))
+    return cores()

@@ -69,7 +69,8 @@ class GatedConvolution(Mixer):
         whole = local_btc.shape[1] // _SPAN * _SPAN
         for part_btc in (signal_btc[:, :whole], signal_btc[:, whole:]):
             if part_btc.shape[1]:
-                convolved_btc, modes_bcm = self._in_spans(part_btc, modes_bcm)
+                with torch.autocast(part_btc.device.type, enabled=False):  # Its products are the long sums.
+                    convolved_btc, modes_bcm = self._in_spans(part_btc, modes_bcm)
                 parts.append(convolved_btc)
         return gate_btc * (torch.cat(parts, 1) if parts[1:] else parts[0]), torch.view_as_real(modes_bcm)
 

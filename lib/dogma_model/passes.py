@@ -30,7 +30,7 @@ def activation_budget(device: torch.device, parameters: int) -> int | None:
 def bytes_per_position(forward: Callable[[int], object]) -> int:
     """What `forward(length)` keeps for its backward pass. It runs two lengths, so that the weights cancel."""
 
-    def kept(length: int) -> int:
+    def saved(length: int) -> int:
         storages: dict[int, torch.UntypedStorage] = {}
 
         def note(tensor: Tensor) -> None:
@@ -40,7 +40,7 @@ def bytes_per_position(forward: Callable[[int], object]) -> int:
             forward(length)
         return sum(storage.nbytes() for storage in storages.values())
 
-    return (kept(2 * _PROBED_LENGTH) - kept(_PROBED_LENGTH)) // _PROBED_LENGTH
+    return (saved(2 * _PROBED_LENGTH) - saved(_PROBED_LENGTH)) // _PROBED_LENGTH
 
 
 def even_parts(size: int, most: int) -> list[slice]:
@@ -49,14 +49,18 @@ def even_parts(size: int, most: int) -> list[slice]:
     return [slice(size * n // count, size * (n + 1) // count) for n in range(count)]
 
 
+def kept(state: State) -> State:
+    """A copy, since a state may be a view of a whole stretch's activations."""
+    return [part.clone() for part in state]
+
+
 def backward_by_stretches(run: Stretch, batch_bt: Tensor, first: State, most: int) -> Tensor:
     """Adds the gradient of all losses to the parameters' `grad`, and returns those losses."""
     stretches = [batch_bt[:, part.start : part.stop + 1] for part in even_parts(batch_bt.shape[1] - 1, most)]
     states, losses, d_after = [first], list[Tensor](), list[Tensor | None]()
     with torch.no_grad():
         for stretch_bt in stretches[:-1]:
-            # Copies, since a state may be a view of a whole stretch's activations.
-            states.append([part.clone() for part in run(stretch_bt, states[-1])[1]])
+            states.append(kept(run(stretch_bt, states[-1])[1]))
     for stretch_bt in reversed(stretches):
         before = [part.requires_grad_() for part in states.pop()]
         losses_bt, after = run(stretch_bt, before)

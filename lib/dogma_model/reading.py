@@ -17,7 +17,7 @@ import torch
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from dogma_model.backend import Backend, Bytes, Floats
+from dogma_model.backend import Backend, Bytes, Floats, as_batch
 from dogma_model.base import BOUNDARY, SequenceModel, State
 from dogma_model.fastest import fastest_for_reading
 from dogma_model.hardware import thread_count
@@ -95,12 +95,12 @@ class Reader:
         resume = self._resume
         for _, alike in itertools.groupby(sorted(nats, key=lambda each: (len(each), longest[each])), len):
             for openings in _batches(resume, alike, len):
-                openings_bt, shared = _as_batch(openings), self._empty(len(openings))
+                openings_bt, shared = as_batch(openings), self._empty(len(openings))
                 for _, _, state in self._along(openings_bt, shared, resume, advance):
                     shared = state
                 ways = [(row, ending) for row, opening in enumerate(openings) for ending in nats[opening]]
                 for batch in _batches(resume, sorted(ways, key=_ending_length), _ending_length):
-                    rows, batch_bt = [row for row, _ in batch], _as_batch([ending for _, ending in batch])
+                    rows, batch_bt = [row for row, _ in batch], as_batch([ending for _, ending in batch])
                     batch_bt[:, 0] = openings_bt[rows, -1]
                     sums_b = self._summed(batch_bt, [part[rows] for part in shared], advance)
                     for (row, ending), total in zip(batch, sums_b, strict=True):
@@ -126,7 +126,7 @@ class Reader:
         lengths = list(map(len, sequences))
         self._require_affordable(max(lengths, default=0))
         for rows in _batches(call, sorted(range(len(lengths)), key=lengths.__getitem__), lengths.__getitem__):
-            batch_bt, state = _as_batch([sequences[row] for row in rows]), (begin or self._empty)(len(rows))
+            batch_bt, state = as_batch([sequences[row] for row in rows]), (begin or self._empty)(len(rows))
             for start, values_bt, _ in self._along(batch_bt, state, call, advance):
                 for row, values in zip(rows, values_bt, strict=True):
                     if lengths[row] > start:
@@ -194,11 +194,3 @@ def scored(tokens: bytes) -> int:
 
 def _ending_length(way: tuple[int, bytes]) -> int:
     return len(way[1])
-
-
-def _as_batch(sequences: Sequence[bytes]) -> Bytes:
-    """Opened, and padded, with boundaries."""
-    batch_bt = np.full((len(sequences), max(map(len, sequences)) + 1), BOUNDARY, np.uint8)
-    for row, tokens in enumerate(sequences):
-        batch_bt[row, 1 : len(tokens) + 1] = np.frombuffer(tokens, np.uint8)
-    return batch_bt

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from dogma_evaluator.genomic.views import ModelViews
-from dogma_evaluator.scoring import as_batch
 from dogma_model import strands
+from dogma_model.backend import as_batch
 from dogma_model.base import BOUNDARY
 from dogma_model.fastest import fastest_backend
 from dogma_protocol.builtin import Architecture

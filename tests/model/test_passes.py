@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from dogma_model import passes
 from dogma_model.backend import Backend
+from dogma_model.cuda.backend import CudaBackend
 from dogma_model.families import FAMILIES
 from dogma_protocol.builtin import Architecture
 from tests.model.support import assert_close, batch_for, differentiate, random_model
@@ -33,6 +34,27 @@ def test_accumulation_and_recomputation_give_the_gradient_of_one_pass(family, po
     for actual, wanted in zip(differentiate(limited, batch, keep), expected, strict=True):
         assert_close(actual, wanted, 1e-4)
     assert max(seen) <= max(positions, 25 * model.state_grows)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_stretches_train_in_bf16_too(family):
+    backend = Backend(random_model(Architecture(family=family, width=8)))
+    batch, keep = batch_for(backend.model, 1, 25)
+    expected = differentiate(backend, batch, keep)[1]
+    backend.precision = torch.bfloat16
+    backend.activation_bytes = 9 * backend._bytes_per_position
+    assert torch.cosine_similarity(differentiate(backend, batch, keep)[1], expected, 0) > 0.95
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_long_sequence_is_scored_in_stretches_whose_states_hold_only_themselves(family):
+    backend = CudaBackend(random_model(Architecture(family=family, width=8)))
+    batch, _ = batch_for(backend.model, 2, 25)
+    whole = backend.losses(batch)
+    backend.positions = backend.scored_positions = 7
+    assert backend.losses(batch) == pytest.approx(whole, abs=1e-4)
+    _, state = backend.resume(batch, backend.model.initial_state(2))
+    assert [part.untyped_storage().nbytes() for part in state] == [part.nbytes for part in state]
 
 
 def test_what_is_kept_for_the_backward_pass_stays_within_the_budget_at_any_length():

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from dogma_evaluator.scoring import as_batch
-from dogma_model.backend import Backend
+from dogma_model.backend import Backend, as_batch
 from dogma_protocol.builtin import Architecture
 from dogma_protocol.errors import BadInputError, CorruptError, DogmaError
 from dogma_trainer.optimizer import level_singular_values
@@ -15,7 +14,7 @@ from tests.trainer.jobs import STEP_BYTES
 
 
 def loss_on(model, text):
-    return Backend(model).losses(as_batch([np.frombuffer(text, np.uint8)]))[0, 8:].mean()
+    return Backend(model).losses(as_batch([text]))[0, 8:].mean()
 
 
 def test_it_learns_what_can_be_learnt_and_no_more(job):

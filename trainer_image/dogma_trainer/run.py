@@ -167,7 +167,7 @@ class Run:
         return losses_b
 
     def _weights_norm(self) -> Tensor:
-        return self._weights.square().sum().sqrt()
+        return torch.linalg.vector_norm(self._weights)
 
 
 def needs_sharding(request: TrainRequest, team: Team) -> bool:

@@ -44,6 +44,7 @@ class ShardedBackend(Backend):
             owner, _, attribute = name.rpartition(".")
             setattr(self.share.get_submodule(owner), attribute, nn.Parameter(_local(whole).clone()))
         self.activation_bytes = activation_budget(team.device, self.share.parameter_count())
+        self._agreed = 0
 
     def own_rows(self, whole: Tensor) -> Tensor:
         rows = -(-len(whole) // self._team.size)
@@ -66,6 +67,11 @@ class ShardedBackend(Backend):
 
     def network(self, precision: torch.dtype) -> Network:
         return self._network
+
+    def _positions_in_a_pass(self, wanted: int) -> int:
+        """The same in every process, or one would wait for a layer that the others never gather."""
+        self._agreed = self._agreed or self._team.least(super()._positions_in_a_pass(wanted))
+        return self._agreed
 
     def _differentiate(self, batch_bt: Tensor, keep_lbc: Tensor, gradient: Tensor) -> Tensor:
         """`gradient` is for this process's rows, and over the sequences of all processes."""
@@ -124,7 +130,7 @@ class ShardedRun(Run):
         return losses_b
 
     def _weights_norm(self) -> Tensor:
-        return self._sharded.whole_norm(self._own.weights.square().sum().sqrt())
+        return self._sharded.whole_norm(torch.linalg.vector_norm(self._own.weights))
 
 
 def _local(sharded: Any) -> Tensor:

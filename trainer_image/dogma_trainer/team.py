@@ -45,11 +45,15 @@ class Team:
         if self.size > 1:
             distributed.all_reduce(tensor)
 
-    def anyone(self, says: bool) -> bool:
+    def least(self, number: int) -> int:
         """Every process must ask at the same point, and all get the same answer."""
-        votes = torch.tensor([float(says)], device=self.device)
-        self.add_up(votes)
-        return bool(votes.item())
+        if self.size == 1:
+            return number
+        distributed.all_reduce(numbers := torch.tensor(number, device=self.device), distributed.ReduceOp.MIN)
+        return int(numbers)
+
+    def anyone(self, says: bool) -> bool:
+        return not self.least(int(not says))
 
     def copy_from_leader(self, tensors: Iterable[Tensor]) -> None:
         if self.size > 1:

@@ -8,8 +8,7 @@ import torch
 
 from dogma_evaluator.genomic.estimates import Doubles
 from dogma_evaluator.genomic.tasks import pool
-from dogma_evaluator.scoring import as_batch
-from dogma_model.backend import Backend, Bytes, Floats
+from dogma_model.backend import Backend, Bytes, Floats, as_batch
 from dogma_model.reading import Fork, Reader
 from dogma_model.strands import embed_both
 from dogma_protocol.errors import DogmaError
@@ -60,4 +59,4 @@ def _batches(sequences: Sequence[bytes]) -> Iterator[tuple[list[int], Bytes]]:
     order = sorted(range(len(lengths)), key=lengths.__getitem__)
     for length, equal in itertools.groupby(order, lengths.__getitem__):
         while rows := list(itertools.islice(equal, max(1, _BATCH_POSITIONS // length))):
-            yield rows, as_batch([np.frombuffer(sequences[row], np.uint8) for row in rows])
+            yield rows, as_batch([sequences[row] for row in rows])

@@ -11,6 +11,7 @@ from dogma_model.backend import Backend, Bytes, Floats, Network
 from dogma_model.base import SequenceModel
 from dogma_model.cuda.replay import Replay, warn
 from dogma_model.families import FAMILIES
+from dogma_model.passes import even_parts
 from dogma_protocol.builtin import Architecture
 
 # Loading and checking the kernels takes seconds. Below both sizes, plain torch in a graph is done sooner.
@@ -39,6 +40,8 @@ class CudaBackend(Backend):
     @torch.no_grad()
     def losses(self, batch_bt: Bytes) -> Floats:
         """With float16 products, if on the first batch they gave what float32 does."""
+        if batch_bt.shape[1] - 1 > self.scored_positions and not self.model.state_grows:
+            return self._losses_by_stretches(batch_bt)
         if self.scores_in_half is False:
             return super().losses(batch_bt)
         tokens_bt = self._upload(batch_bt)
@@ -53,6 +56,13 @@ class CudaBackend(Backend):
             )
         # float16 overflows long before the model does.
         return coarse_bt if self.scores_in_half and np.isfinite(coarse_bt).all() else super().losses(batch_bt)
+
+    def _losses_by_stretches(self, batch_bt: Bytes) -> Floats:
+        state, parts = self.model.initial_state(len(batch_bt)), []
+        for part in even_parts(batch_bt.shape[1] - 1, self.positions):
+            losses_bt, state = self.resume(batch_bt[:, part.start : part.stop + 1], state)
+            parts.append(losses_bt)
+        return np.hstack(parts)
 
     def differentiate(self, batch_bt: Bytes, keep_lbc: Floats, gradient: Tensor) -> Tensor:
         """Returns before the GPU has begun, so the caller reads the next batch while this one trains."""

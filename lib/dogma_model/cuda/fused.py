@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from triton.runtime import driver
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from dogma_model import stack
@@ -175,8 +176,14 @@ class _FeedForward(torch.autograd.Function):
 _feed_forward: Callable[..., Tensor] = _FeedForward.apply
 
 
-def feed_forward(normal_btc: Tensor, feed_in: Tensor, feed_out: Tensor) -> Tensor:
-    # Products in float32 are so slow that nothing else counts. A descriptor's rows are multiples of 16 bytes.
+def _suits_descriptors(normal_btc: Tensor) -> bool:
+    """They copy rows of whole 16 bytes, and quickly only from sm_90 on. In float32, fusing would gain nothing."""
     if normal_btc.dtype == torch.float32 or normal_btc.shape[2] % 8:
+        return False
+    return normal_btc.is_cpu or driver.active.get_current_target().arch >= 90
+
+
+def feed_forward(normal_btc: Tensor, feed_in: Tensor, feed_out: Tensor) -> Tensor:
+    if not _suits_descriptors(normal_btc):
         return stack.feed_forward(normal_btc, feed_in.to(normal_btc.dtype), feed_out.to(normal_btc.dtype))
     return _feed_forward(normal_btc.flatten(0, 1), feed_in, feed_out).view(normal_btc.shape)

@@ -28,7 +28,9 @@ _PARTS_OF_GRADIENT, _PARTS_FROM_WIDTH = 8, 1024  # For less, cuBLAS cuts the pro
 
 def norm(width: int, convolves: bool) -> Tile:
     channels = max(1 << (width - 1).bit_length(), NORM_WIDTHS[0])
-    return Tile(32 if convolves else 8, channels, min(max(channels // 512, 1), 16), 3)
+    return Tile(
+        32 if convolves else 8, channels, min(max(channels // 512, 1), 16), 3 if channels <= 4096 else 1
+    )
 
 
 def norm_backward(width: int, convolves: bool) -> Tile:

@@ -115,12 +115,7 @@ def load(
     model: File, store: Store | File | None = None, namespace: str = "default", pointer: str | None = None
 ) -> Model:
     """A pointer's live model, a candidate, or a folder. `store` defaults to $DOGMA_STORE, and then to .dogma."""
-
-    def reader() -> StoreReader:
-        place = (os.environ.get("DOGMA_STORE") or ".dogma") if store is None else store
-        return StoreReader(place if isinstance(place, Store) else open_store(os.fspath(place)), namespace)
-
-    return Model(finding.find(model, reader, pointer))
+    return Model(finding.find(model, lambda: StoreReader(open_store(store), namespace), pointer))
 
 
 def _read(folder: Path) -> SequenceModel:
