@@ -12,8 +12,8 @@ from tests.model.support import needs_cuda
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="Triton is for Linux only")
 
-# Scans, norms and the rest: forward and backward in bf16, and forward in two more precisions. Then `carry`.
-KERNELS = (8 + 5 + 4) + 2 * (4 + 2 + 2) + 1
+# Scans and norms: forward and backward in bf16, and forward in two more precisions. Then `carry` and `expand`.
+KERNELS = {"sm_80": 2 * (4 + 8) + 2 * (4 + 8) + 1, "sm_90": 2 * (4 + 8) + 2 * (4 + 8) + 1 + 3}
 INTERPRETER = {"TRITON_INTERPRET": "1", "CUDA_VISIBLE_DEVICES": ""}
 
 # Permissions do not bind root, so the folder is made to look read-only to the code that asks.
@@ -23,7 +23,7 @@ os.access = lambda path, mode, real=os.access: str(path) != os.environ["NUMBA_CA
 import triton
 from dogma_model.cuda import warm
 triton.knobs.compilation.listener = lambda cache_hit, **_: print(cache_hit)
-warm.compile_kernels(widths=(96, 768, 1312), length=2047)
+warm.compile_kernels(widths=(96, 320, 768, 1312), length=2047)
 print(triton.knobs.cache.dir)
 """
 
@@ -52,10 +52,10 @@ def test_the_kernels_agree_with_the_reference(environment):
 @pytest.mark.slow
 def test_the_kernels_compile_for_sm_80_and_sm_90_and_a_read_only_cache_serves_any_size(tmp_path):
     python("-m", "dogma_model.cuda.warm", NUMBA_CACHE_DIR=str(tmp_path))
-    for target in ("sm_80", "sm_90"):
+    for target, count in KERNELS.items():
         built = [ptx for ptx in tmp_path.glob("*/*.ptx") if f".target {target}" in ptx.read_text()]
-        assert len(built) == KERNELS
+        assert len(built) == count
         assert all(ptx.with_suffix(".cubin").stat().st_size for ptx in built)
     *hits, folder = python("-c", LOAD_FROM_READ_ONLY_CACHE, NUMBA_CACHE_DIR=str(tmp_path)).split()
-    assert hits == ["True"] * 2 * KERNELS
+    assert hits == ["True"] * sum(KERNELS.values())
     assert not folder.startswith(str(tmp_path))

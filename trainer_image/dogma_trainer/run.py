@@ -167,7 +167,8 @@ class Run:
         return losses_b
 
     def _weights_norm(self) -> Tensor:
-        return torch.linalg.vector_norm(self._weights)
+        norm: Tensor = torch.linalg.vector_norm(self._weights)
+        return norm
 
 
 def needs_sharding(request: TrainRequest, team: Team) -> bool:

@@ -1,5 +1,6 @@
 """Each Triton kernel beside its definition in plain torch, on the device that is about to be used."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -47,7 +48,7 @@ def cases(
         return KernelCase("scan", fused.gated_scan, _gated_scan, inputs, precision)
 
     def matrix(outputs: int, inputs: int) -> Tensor:
-        return (given(outputs, inputs).detach() * inputs**-0.5).to(precision).float().requires_grad_()
+        return (given(outputs, inputs).detach() / math.sqrt(inputs)).to(precision).float().requires_grad_()
 
     stream = activations(width) if precision == torch.bfloat16 else given(_SEQUENCES, length, width)
     added, taps = (stream, activations(width)), given(plain.TAPS, width)

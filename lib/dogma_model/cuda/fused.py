@@ -154,7 +154,7 @@ def _expand(given: Tensor, matrix: Tensor, active: Tensor | None = None) -> Tens
 def _d_matrix(d_outputs: Tensor, inputs: Tensor) -> Tensor:
     """In parts, whose tiles fill all of a GPU's processors where one product's would leave some idle."""
     parts = tiles.parts_of_gradient(len(inputs), min(inputs.shape[1], d_outputs.shape[1]))
-    by_part = d_outputs.unflatten(0, (parts, -1)).mT @ inputs.unflatten(0, (parts, -1))
+    by_part = torch.unflatten(d_outputs, 0, (parts, -1)).mT @ torch.unflatten(inputs, 0, (parts, -1))
     return by_part.sum(0, dtype=torch.float32)
 
 
