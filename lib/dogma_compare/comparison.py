@@ -26,7 +26,7 @@ from dogma_protocol.store import Store
 
 Announce = Callable[[str], Callable[[float], None]]  # Names a stage, and returns where its progress goes.
 Entry = tuple[ModelResult, list[Answers]]
-Trial = tuple[Hyperparameters, training.Trained]
+Choice = tuple[Hyperparameters, training.Trained]
 
 MARKOV_BYTES = 8_000_000  # Of each kind. Counting this many takes about 800 MB.
 
@@ -36,7 +36,7 @@ class Plan:
     architectures: dict[str, Architecture]  # By the name of its row.
     flops: float
     batches: Budget
-    trials: Sequence[Hyperparameters]  # Each architecture takes whichever does best on validation.
+    choices: Sequence[Hyperparameters]  # Each architecture takes whichever does best on validation.
     seeds: Sequence[int]
     scored_bytes: int
     order: int | None = None
@@ -89,13 +89,13 @@ def _trained(
 
     notes: list[str] = []
 
-    def train(trials: Sequence[Hyperparameters], seeds: Sequence[int]) -> Iterator[Trial]:
-        for trial, seed in product(trials, seeds):
-            label = f"learning rate {trial.learning_rate:g}, seed {seed}"
+    def train(choices: Sequence[Hyperparameters], seeds: Sequence[int]) -> Iterator[Choice]:
+        for choice, seed in product(choices, seeds):
+            label = f"learning rate {choice.learning_rate:g}, seed {seed}"
             try:
                 yield (
-                    trial,
-                    trainer.train(architecture, trial, budget, seed, announce(f"Training {name} ({label})")),
+                    choice,
+                    trainer.train(architecture, choice, budget, seed, announce(f"Training {name} ({label})")),
                 )
             except DivergedError:
                 notes.append(f"Training diverged at {label}, so that run is left out.")
@@ -105,22 +105,22 @@ def _trained(
         network = Network(trained.model)
         return exam.put(network.nats, network.embed)
 
-    def rank(tried: Trial) -> float:
-        nats = exam.validation_nats(Network(tried[1].model).nats) if len(plan.trials) > 1 else 0
+    def rank(tried: Choice) -> float:
+        nats = exam.validation_nats(Network(tried[1].model).nats) if len(plan.choices) > 1 else 0
         return nats if math.isfinite(nats) else math.inf
 
     row = ModelResult(model=name, role="baseline" if architecture.family == "transformer" else "trained")
-    if (chosen := min(train(plan.trials, plan.seeds[:1]), key=rank, default=None)) is None:
+    if (chosen := min(train(plan.choices, plan.seeds[:1]), key=rank, default=None)) is None:
         return row.replace(notes=notes), [Answers()]
-    trial, best = chosen
-    if len(plan.trials) > 1:
-        notes.append(f"Learning rate {trial.learning_rate:g} did best on validation.")
-    answers = [answer(best), *(answer(trained) for _, trained in train([trial], plan.seeds[1:]))]
+    choice, best = chosen
+    if len(plan.choices) > 1:
+        notes.append(f"Learning rate {choice.learning_rate:g} did best on validation.")
+    answers = [answer(best), *(answer(trained) for _, trained in train([choice], plan.seeds[1:]))]
     row = row.replace(
         parameters=best.model.parameter_count(),
         trained_bytes=best.bytes,
         flops=best.flops,
-        settings=architecture.to_json() | trial.to_json() | budget.to_json(),
+        settings=architecture.to_json() | choice.to_json() | budget.to_json(),
         notes=notes,
     )
     return row, answers

@@ -8,12 +8,11 @@ import random
 import re
 import secrets
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, count
+from operator import call
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeVar
 
@@ -24,6 +23,7 @@ from botocore.config import Config
 
 from dogma_protocol.errors import BadInputError, NotFoundError, StoreError
 from dogma_protocol.store.base import Store
+from dogma_protocol.threads import mapped
 
 T = TypeVar("T")
 
@@ -248,15 +248,7 @@ def _md5(part: IO[bytes]) -> str:
 
 
 def _in_parallel(tasks: Iterable[Callable[[], T]]) -> Iterator[T]:
-    """Results in order. Unlike `Executor.map`, it takes only a few tasks ahead."""
-    running: deque[Future[T]] = deque()
-    with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
-        for task in tasks:
-            running.append(pool.submit(task))
-            if len(running) > _PARALLEL_REQUESTS:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+    return mapped(call, tasks, _PARALLEL_REQUESTS, ahead=_PARALLEL_REQUESTS)
 
 
 def _retrying(attempt: Callable[[], T], is_passing: Callable[[Exception], bool]) -> T:

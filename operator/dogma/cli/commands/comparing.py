@@ -122,7 +122,7 @@ def compare(
     }
     batches = _checked(Budget, **{name: given.pop(name) for name in ("batch_size", "sequence_length")})
     dropout = given.pop("dropout")
-    trials = [
+    choices = [
         _checked(Hyperparameters, learning_rate=rate, dropout=dropout)
         for rate in dict.fromkeys(rates) or [None]
     ]
@@ -131,7 +131,9 @@ def compare(
     with extras.needing("train", "Comparing"):
         from dogma_compare import comparison
 
-    plan = comparison.Plan(architectures, batches=batches, trials=trials, seeds=range(1, seeds + 1), **given)
+    plan = comparison.Plan(
+        architectures, batches=batches, choices=choices, seeds=range(1, seeds + 1), **given
+    )
     with stages() as begin:
         found = comparison.compare(
             selected_store(), corpus, plan, lambda stage: partial(begin(stage), total=1), selected_namespace()
