@@ -35,6 +35,9 @@ class InstantRunner:
     def ensure(self, task: Task) -> None:
         finish_at_once(self._store, task.job, self._scratch, "instant")
 
+    def has_rival(self, task: Task) -> bool:
+        return False
+
     def cancel_others(self, wanted: Collection[str]) -> None:
         return None
 

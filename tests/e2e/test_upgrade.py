@@ -68,7 +68,7 @@ def test_an_upgrade_keeps_the_live_model_and_the_round_in_flight(release, upgrad
     assert "workload" in [container["name"] for container in pod["spec"]["initContainers"]]
     with store_of(release, loop) as store:
         eventually(
-            lambda: live(loop) == f"{loop.name}c-1" and loop.candidate(number=2)["phase"] == "Training"
+            lambda: live(loop) == f"{loop.name}c-1" and loop.candidate(number=2).get("phase") == "Training"
         )
         finish_round_2(loop, pod)
         assert [loop.verdict(number=number)["phase"] for number in (2, 3)] == ["Promoted"] * 2

@@ -14,9 +14,14 @@ OWN = {"name": "own", "workload": {"command": ["deliver"]}, "settings": {"to": "
 PODS = {"name": "pods", "rollout": {"name": "server"}}
 
 
+class Couriers(Runner):
+    def has_rival(self, task):
+        return any(other.subject == task.subject and other.id != task.id for other in self.running)
+
+
 class Production(World):
     def __init__(self, **spec):
-        self.couriers, self.rollout, self.delivered, self.outcome = Runner(), None, [], None
+        self.couriers, self.rollout, self.delivered, self.outcome = Couriers(), None, [], None
         super().__init__()
         self.pointer |= spec
 
@@ -43,7 +48,8 @@ class Production(World):
         self.now += timedelta(seconds=seconds)
 
     def deliver(self, *, finish=True):
-        self.deliveries.deliver(self.reconcile().view, self.spec.deliver)
+        for _ in range(2):  # The first may only cancel an older delivery.
+            self.deliveries.deliver(self.reconcile().view, self.spec.deliver)
         for task in self.couriers.running if finish else ():
             self.runner, runner = self.couriers, self.runner
             self.finish(task)

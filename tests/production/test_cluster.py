@@ -3,12 +3,13 @@
 import json
 import time
 from datetime import datetime
+from functools import partial
 from unittest import mock
 
 import pytest
 import yaml
 
-from dogma.kube.runtime.client import EVENTS, JOBS
+from dogma.kube.runtime.client import CORPORA, EVENTS, JOBS, POINTERS
 from dogma.kube.runtime.objects import condition_of
 from dogma.ledger.chain import Ledger
 from dogma.tools.verify import verify
@@ -19,8 +20,8 @@ from tests.monitoring.prometheus import run_prometheus
 from tests.production.support import web_server
 from tests.proof.support import key_pair
 from tests.support.corpus import build_corpus
-from tests.support.installed import Installed
-from tests.support.resources import cycle, eventually, pointer
+from tests.support.installed import Installed, client_for
+from tests.support.resources import cycle, eventually, pointer, resource
 
 pytestmark = pytest.mark.slow
 
@@ -283,6 +284,34 @@ def test_a_real_prometheus_passes_asks_and_rolls_back_and_receivers_are_told(dog
     [release] = [move for move in dogma.pointer()["history"] if move["action"] == "release"]
     assert (release["by"], release["vouched"]) == ("admin", True)
     assert release["why"].endswith("no traffic at night")
+
+
+def test_receivers_are_told_of_a_damaged_ledger_and_of_a_stalled_corpus(dogma):
+    def backdate(name):
+        """As if it had been stalled for a long time."""
+        if not (stalled := condition_of(body := dogma.cluster.get(name), "Stalled")):
+            return False
+        stalled["lastTransitionTime"] = "2020-01-01T00:00:00Z"
+        endpoint = CORPORA if body["kind"] == "Corpus" else POINTERS
+        return client_for(dogma.account).replace(endpoint, body, "status")
+
+    source = {"name": "a", "path": "s3://rows/a", "kind": "text", "provenance": "synthetic"}
+    corpora = [resource("Corpus", name, sources=[source], s3={"secret": "keys"}) for name in ("toy", "other")]
+    key = Ledger(dogma.store, dogma.namespace, "dna").entries.key(1)
+    dogma.store.create(key, [b"damaged"])
+    with web_server() as hooks:
+        notify = [{"name": "events", "cloudEvents": {"name": "hooks", "key": "events"}}]
+        dogma.cluster.apply(secret("hooks", events=f"http://{hooks.host}/"), *corpora, pointer(notify=notify))
+        for name in ("corpus/other", "corpus/toy", "livepointer/dna"):
+            eventually(partial(backdate, name))
+        eventually(lambda: "LivePointer/dna" in [event["subject"] for event in hooks.bodies()])
+        eventually(lambda: len(hooks.bodies()) > 1)
+    assert {event["subject"]: event["data"]["reason"] for event in hooks.bodies()} == {
+        "LivePointer/dna": "CannotReconcile",
+        "Corpus/toy": "WorkloadRefused",
+    }
+    dogma.stop_operators()
+    dogma.store.delete(key)
 
 
 def test_the_api_server_refuses_a_request_in_anothers_name(dogma):

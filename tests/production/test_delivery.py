@@ -78,13 +78,42 @@ def test_a_failing_target_shows_once_holds_up_nothing_and_ends_on_the_newest_rev
     assert world.delivered == [("own", 3, "evolve-3")]
 
 
-def test_a_rollback_cancels_the_delivery_of_what_it_withdraws():
+def test_a_rollback_cancels_the_delivery_of_what_it_withdraws_before_its_own_starts():
     world = Production(deliver=[OWN])
     world.improve(2)
     world.deliver(finish=False)
     world.request("rollback")
+    world.deliveries.deliver(world.view, world.spec.deliver)
+    assert world.couriers.running == []
     world.deliver(finish=False)
     assert [task.job.request["candidate"] for task in world.couriers.running] == ["evolve-1"]
+
+
+@pytest.mark.parametrize("minutes", [1, 30])
+def test_a_target_that_keeps_being_reverted_stops_adding_entries_and_counts_again_once_it_holds(minutes):
+    def flap(times):
+        for _ in range(times):
+            for outcome, lasts in ((Arrived("x"), minutes), (Arrived("x"), 0), (Failure("Reverted", ""), 0)):
+                world.rollout = outcome
+                world.deliveries.deliver(world.view, world.spec.deliver)
+                world.wait(60 * lasts)
+        return world.view.head.number
+
+    world = Production(deliver=[PODS])
+    world.improve()
+    assert flap(6) == flap(20)
+    assert world.shown.deliveries[0].reason == "Reverted"
+    world.rollout = Arrived("x")
+    world.deliver()
+    world.wait(3600)
+    world.deliver()
+    assert world.shown.deliveries[0].reason == "Delivered"
+    flap(1)
+    world.improve()
+    world.rollout = Arrived("x")
+    world.deliver()
+    assert world.shown.deliveries[0].reason == "Delivered", "a new model starts afresh"
+    assert world.problems() == []
 
 
 def test_an_operator_that_is_behind_starts_and_records_nothing():

@@ -63,3 +63,10 @@ def test_a_promotion_and_a_rollback_reach_a_git_remote_once_it_is_there(laptop, 
     assert (move["by"], move["vouched"]) == (getpass.getuser(), False)
     assert "[red]slow" in laptop.dogma("history", "dna").stdout
     laptop.dogma("verify", "dna")
+
+
+def test_a_check_delivers_nothing(laptop):
+    laptop.write(pointer(deliver=[{"name": "own", "workload": {"command": ["touch", "sent"]}}]), cycle())
+    process = laptop.start("check", "loop.yaml")
+    assert "trainer, from that checkpoint" in process.communicate()[1]
+    assert not (laptop.folder / "sent").exists()

@@ -9,8 +9,10 @@ from dogma.api.pointer import Request
 from dogma.followers import sending
 from dogma.followers.notifying import NoticeFollower
 from dogma.followers.outbound import CallError
+from dogma.followers.stalls import StallFollower
 from dogma.loop.reconcile import carry_out
 from dogma.loop.runner import Failure
+from dogma.status.stalls import Stall
 from tests.production.support import OWN, Production, web_server
 from tests.support.world import scores
 
@@ -25,6 +27,7 @@ class Told(Production):
     def restart(self):
         super().restart()
         self.follower = NoticeFollower(self.ledger(), self._send, self.complaints.append, lambda: self.now)
+        self.stalls = StallFollower(self.ledger(), self._send, self.complaints.append, lambda: self.now)
 
     def _send(self, receiver, notice):
         self.sent.append((receiver.name, notice))
@@ -34,7 +37,7 @@ class Told(Production):
     def tell(self, after=0):
         self.wait(after)
         self.sent.clear()
-        self.follower.notify(self.reconcile(), self.spec.notify)
+        self.follower.notify(self.reconcile().view, self.spec.notify)
         return [(name, notice.occasion, notice.subject) for name, notice in self.sent]
 
 
@@ -98,20 +101,23 @@ def test_a_new_receiver_is_not_told_the_past_and_gets_only_what_it_asks_for():
 
 
 def test_a_stall_is_told_once_it_lasts_and_again_only_once_it_has_been_over():
-    world = Told()
-    world.cycle.update(data="missing:1", rounds=1)
-    assert world.tell() == []
-    assert world.tell(after=31) == [("team", "Stalled", "Cycle/evolve")]
-    first = world.sent[0][1].id
-    world.restart()
-    assert world.tell() == world.tell(after=3600) == []
+    def told(after=0, *, is_stalled=True):
+        world.wait(after)
+        world.stalls.notify({stall: since} if is_stalled else {}, world.spec.notify)
+        return [(notice.occasion, notice.subject) for _, notice in world.sent]
 
-    for absence, expected in ((60, 0), (3600, 1)):
-        world.cycle.update(rounds=0, data="data:1")
-        world.tell()
-        world.cycle.update(data="missing:1", rounds=1)
-        assert len(world.tell(after=absence) + world.tell(after=31)) == expected
-    assert world.sent[0][1].id != first
+    world, stall = Told(), Stall(resource="Cycle/evolve", reason="UnknownCorpus", message="Build it.")
+    since = world.now
+    assert told() == []
+    assert told(after=31) == [("Stalled", "Cycle/evolve")]
+    world.restart()
+    assert len(told(after=3600)) == 1
+
+    for absence, in_all in ((60, 1), (3600, 2)):
+        told(after=absence, is_stalled=False)
+        since = world.now
+        assert len(told(after=31)) == in_all
+    assert len({notice.id for _, notice in world.sent}) == 2
 
 
 def rolled_back(reason):

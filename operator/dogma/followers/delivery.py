@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from dogma.api.delivery import Rollout, Target
@@ -13,17 +14,18 @@ from dogma.ledger.view import LedgerView
 from dogma.loop.jobs import Jobs
 from dogma.loop.production import as_declared
 from dogma.loop.reconcile import Clock, record, utc_now
+from dogma.loop.retries import Backoff
 from dogma.loop.runner import Failure, Observation, Runner, Success, Task, Waiting
 from dogma.rules.archive import ScoredModel
 from dogma.tools import attest
-from dogma.tools.signing import sign
-from dogma_protocol import jobs, trees
+from dogma_protocol import jobs
 from dogma_protocol.errors import DogmaError, StoreError
 from dogma_protocol.jobs import Job
 from dogma_protocol.messages import DeliverRequest, DeliverResult
 from dogma_protocol.records import Json
 
 _MAX_MESSAGE = 1000
+_PROBATION = Backoff(timedelta(minutes=5), timedelta(days=365))
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Shipment:
 
     @property
     def uri(self) -> str:
-        return f"{self.view.store.uri}/{trees.folder_of(self.model.checkpoint, jobs.home_of(self.model.job))}"
+        return self.view.uri_of(self.model)
 
     @property
     def is_overtaken(self) -> bool:
@@ -53,7 +55,7 @@ class Shipment:
     def evidence(self) -> Json:
         ledger, entry = self.view.ledger, history.arrival(self.view)
         try:
-            sign(self.view)
+            attest.sign(self.view)
         except StoreError:
             raise
         except DogmaError:
@@ -76,6 +78,7 @@ class DeliveryFollower:
         self._ledger, self._jobs = ledger, Jobs(ledger.store, runner)
         self._roll_out, self._clock = roll_out, clock
         self._shipment: Shipment | None = None
+        self._arrived: dict[str, datetime] = {}  # By target: since when it has had that one.
         self.tasks: dict[str, Task] = {}  # By target: those that have yet to succeed.
         self.seen: dict[str, Observation] = {}  # By Job.
 
@@ -89,6 +92,7 @@ class DeliveryFollower:
             return False
         if self._shipment is None or self._shipment.revision != production.revision:
             self._shipment = Shipment(LedgerView(self._ledger, view.head), production.revision, model)
+            self._arrived = {}
         self.tasks, self.seen, is_recorded = {}, {}, False
         # Rollouts first: they need no evidence, so nothing that is wrong with that delays them.
         for target in sorted(targets, key=lambda each: each.rollout is None):
@@ -102,7 +106,9 @@ class DeliveryFollower:
 
     def _send(self, target: Target, known: TargetState, shipment: Shipment) -> Arrived | Failure | None:
         if target.rollout:
-            return self._roll_out(target.rollout, shipment, bool(known.entry)) if self._roll_out else None
+            had_arrived = bool(known.entry) or (known.relapses > 0 and target.name in self._arrived)
+            outcome = self._roll_out(target.rollout, shipment, had_arrived) if self._roll_out else None
+            return self._once_it_lasts(target.name, known, outcome)
         if known.entry:
             return None
         try:
@@ -123,6 +129,18 @@ class DeliveryFollower:
             # Ours end their logs with the cause and never print a credential. Of another's, neither is known.
             return Failure(seen.reason, (seen.private or seen.message).splitlines()[-1])
         return seen if isinstance(seen, Failure) else None
+
+    def _once_it_lasts(
+        self, name: str, known: TargetState, outcome: Arrived | Failure | None
+    ) -> Arrived | Failure | None:
+        """A target that keeps losing the model must keep it ever longer to count, or the ledger would grow for ever."""
+        if isinstance(outcome, Failure):
+            self._arrived.pop(name, None)
+        elif outcome:
+            kept = self._clock() - self._arrived.setdefault(name, self._clock())
+            if known.relapses > 1 and kept < _PROBATION.after(known.relapses - 1):
+                return None
+        return outcome
 
     def _note(
         self, name: str, known: TargetState, shipment: Shipment, outcome: Arrived | Failure | None

@@ -1,6 +1,6 @@
 """Hands each pointer's newest decision to its followers."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -10,16 +10,24 @@ from dogma.loop.decide import Decision
 # Acts on a decision. It returns the seconds after which to be called again, if it wants that; so does raising.
 Follower = Callable[[Decision], float | None]
 
-_WORKERS = 4
-_WORKERS_FOR_CALLS = 24  # A server that hangs holds one of these for each pointer that calls it.
+WORKERS_FOR_CALLS = 24  # A server that hangs holds one of these for each pointer that calls it.
 _HEAD_START_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class FollowerKind:
+    make: Callable[[Key], Follower]
+    concerns: Callable[[Decision], object] = lambda decision: True  # Any other costs it nothing.
+    workers: int = 4
+    may_take_long: bool = False  # As calls and a prune may, and a restart would mend neither.
 
 
 @dataclass
 class _Followed:
-    followers: list[Follower]
     newest: tuple[int, Decision]  # Numbered.
-    handed_on: dict[int, tuple[int, Decision]] = field(default_factory=dict)  # By turn.
+    # These are by turn.
+    followers: dict[int, Follower] = field(default_factory=dict)
+    handed_on: dict[int, tuple[int, Decision]] = field(default_factory=dict)
     reached: dict[int, int] = field(default_factory=dict)
 
 
@@ -29,27 +37,30 @@ class Followers:
     They take turns in the given order while all is well: whoever waits for the last finds the first done.
     """
 
-    def __init__(
-        self, kinds: Sequence[Callable[[Key], Follower]], on_failure: Callable[[Exception], None]
-    ) -> None:
+    def __init__(self, kinds: Sequence[FollowerKind], on_failure: Callable[[Exception], None]) -> None:
         self._kinds = kinds
-        self.queues = [WorkQueue(partial(self._follow, turn), on_failure) for turn in range(len(kinds))]
+        self._queues = [WorkQueue(partial(self._follow, turn), on_failure) for turn in range(len(kinds))]
         self._followed: dict[Key, _Followed] = {}
 
-    def start(self, calling_out: Collection[object] = ()) -> None:
-        for kind, queue in zip(self._kinds, self.queues, strict=True):
-            queue.start(_WORKERS_FOR_CALLS if kind in calling_out else _WORKERS)
+    def start(self) -> None:
+        for kind, queue in zip(self._kinds, self._queues, strict=True):
+            queue.start(kind.workers)
+
+    def longest_wait(self) -> float:
+        paired = zip(self._kinds, self._queues, strict=True)
+        return max(queue.longest_wait() for kind, queue in paired if not kind.may_take_long)
 
     def tell(self, key: Key, decision: Decision) -> None:
-        if followed := self._followed.get(key):
-            followed.newest = followed.newest[0] + 1, decision
-        else:
-            self._followed[key] = _Followed([make(key) for make in self._kinds], (1, decision))
-        for turn, queue in enumerate(self.queues):
-            queue.add(key, turn * _HEAD_START_SECONDS)
+        followed = self._followed.setdefault(key, _Followed((0, decision)))
+        followed.newest = followed.newest[0] + 1, decision
+        for position, turn in enumerate(self._turns(decision)):
+            self._queues[turn].add(key, position * _HEAD_START_SECONDS)
 
     def forget(self, key: Key) -> None:
         self._followed.pop(key, None)
+
+    def _turns(self, decision: Decision) -> list[int]:
+        return [turn for turn, kind in enumerate(self._kinds) if kind.concerns(decision)]
 
     def _follow(self, turn: int, key: Key) -> float | None:
         if (followed := self._followed.get(key)) is None:
@@ -59,12 +70,18 @@ class Followers:
         if number < followed.reached.get(turn, 0):
             number, decision = followed.newest
         is_new, followed.reached[turn] = number > followed.reached.get(turn, 0), number
+        turns = self._turns(decision)
         try:
+            if turn not in turns:
+                return None
+            if turn not in followed.followers:
+                followed.followers[turn] = self._kinds[turn].make(key)
             return followed.followers[turn](decision)
         finally:
             if number < followed.newest[0]:
-                self.queues[turn].add(key, _HEAD_START_SECONDS)
+                self._queues[turn].add(key, _HEAD_START_SECONDS)
+                is_new &= decision.event is None  # The end of the same pass is on its way, and says more.
             # One that only asked to be called again has nothing new to hand on.
-            for queue in self.queues[turn + 1 : turn + 2] if is_new else ():
-                followed.handed_on[turn + 1] = number, decision
-                queue.add(key)
+            if is_new and (following := next((each for each in turns if each > turn), None)):
+                followed.handed_on[following] = number, decision
+                self._queues[following].add(key)

@@ -4,19 +4,28 @@ kopf queues by object, and cannot be woken from outside; a pointer's work comes 
 """
 
 import logging
-import math
 import random
 import threading
 import time
 from collections.abc import Callable
+from datetime import timedelta
+from typing import NamedTuple
 
+from dogma.loop.retries import Backoff
 from dogma_protocol.errors import DogmaError
 
 Key = tuple[str, str]  # A pointer's namespace and name.
 
-_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.2, 60
+_BACKOFF = Backoff(timedelta(seconds=0.2), timedelta(minutes=1))
+# Work that was asked for with a delay can bear more: it gives way to other work for so many times as long.
+_PATIENCE, _LONGEST_PATIENCE_SECONDS = 15, 15
 
 log = logging.getLogger(__name__)
+
+
+class _Turn(NamedTuple):
+    due: float
+    pressing: float  # From when it gives way to nothing newer.
 
 
 class WorkQueue:
@@ -29,15 +38,17 @@ class WorkQueue:
         """`work` returns the seconds after which it wants to be called again, if it does."""
         self._work, self._on_failure, self._clock = work, on_failure, clock
         self._changed = threading.Condition()
-        self._due: dict[Key, float] = {}
+        self._waiting: dict[Key, _Turn] = {}
         self._started: dict[Key, float] = {}
         self._failures: dict[Key, int] = {}
 
     def add(self, key: Key, delay: float = 0) -> None:
         with self._changed:
             due = self._clock() + delay
-            if due < self._due.get(key, math.inf):
-                self._due[key] = due
+            turn = _Turn(due, due + min(delay * _PATIENCE, _LONGEST_PATIENCE_SECONDS))
+            known = self._waiting.get(key)
+            self._waiting[key] = _Turn(*map(min, turn, known or turn))
+            if (known is None or due < known.due) and key not in self._started:
                 self._changed.notify()
 
     def start(self, workers: int) -> None:
@@ -46,35 +57,43 @@ class WorkQueue:
 
     def depth(self) -> int:
         with self._changed:
-            return sum(due <= self._clock() for due in self._due.values())
+            now = self._clock()
+            return sum(turn.due <= now for turn in self._waiting.values())
+
+    def pressing(self) -> int:
+        """How many of those that are due give way to no other."""
+        with self._changed:
+            now = self._clock()
+            return sum(turn.pressing <= now for turn in self._waiting.values())
 
     def longest_wait(self) -> float:
         """For how long a pointer has been due or in work. It grows without end if the queue is stuck."""
         with self._changed:
             now = self._clock()
-            return now - min([now, *self._due.values(), *self._started.values()])
+            return now - min([now, *(turn.due for turn in self._waiting.values()), *self._started.values()])
 
     def _serve(self) -> None:
         while True:
             key = self._take()
             delay = self._attempt(key)
             with self._changed:
+                if delay is not None:
+                    self.add(key, delay)
                 del self._started[key]
-                self._changed.notify()
-            if delay is not None:
-                self.add(key, delay)
 
     def _take(self) -> Key:
         with self._changed:
             while True:
-                free = ((due, key) for key, due in self._due.items() if key not in self._started)
-                due, key = min(free, default=(None, None))
-                if due is not None and key is not None and due <= self._clock():
-                    del self._due[key]
-                    self._started[key] = self._clock()
-                    self._changed.notify()
+                now = self._clock()
+                free = [(turn, key) for key, turn in self._waiting.items() if key not in self._started]
+                if ready := [(turn.pressing, key) for turn, key in free if turn.due <= now]:
+                    key = min(ready)[1]
+                    del self._waiting[key]
+                    self._started[key] = now
+                    if len(free) > 1:  # This may have been the only worker that kept the time.
+                        self._changed.notify()
                     return key
-                self._changed.wait(None if due is None else due - self._clock())
+                self._changed.wait(min(free)[0].due - now if free else None)
 
     def _attempt(self, key: Key) -> float | None:
         try:
@@ -86,7 +105,6 @@ class WorkQueue:
             log.warning(
                 "Reconcile failed: %s", error, extra=details, exc_info=not isinstance(error, DogmaError)
             )
-            pause = min(_FIRST_RETRY_SECONDS * 2 ** min(failures - 1, 16), _LAST_RETRY_SECONDS)
-            return float(pause * random.uniform(0.8, 1))
+            return _BACKOFF.after(failures).total_seconds() * random.uniform(0.8, 1)
         self._failures.pop(key, None)
         return delay

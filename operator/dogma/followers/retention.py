@@ -2,12 +2,18 @@
 
 import logging
 
+from dogma.api.pointer import Retention
 from dogma.ledger.chain import Ledger
 from dogma.loop.decide import Decision
 from dogma.loop.specs import Applied
 from dogma.tools.prune import Pruner
 
 log = logging.getLogger(__name__)
+
+
+def retention_of(decision: Decision) -> Retention | None:
+    pointer = decision.situation.specs.pointer
+    return pointer.spec.retention if isinstance(pointer, Applied) else None
 
 
 class RetentionFollower:
@@ -18,8 +24,7 @@ class RetentionFollower:
 
     def prune(self, decision: Decision) -> bool:
         """Says whether anything was deleted."""
-        pointer = decision.situation.specs.pointer
-        retention = pointer.spec.retention if isinstance(pointer, Applied) else None
+        retention = retention_of(decision)
         if retention is None or (occasion := (decision.view.head.number, retention)) == self._pruned:
             return False
         removals = self._pruner.prune(retention)

@@ -1,13 +1,16 @@
-"""Gives each stall a notice with a stable id. A stall is in no entry, so the store keeps when it was first seen."""
+"""Tells each receiver once of each stall that lasts. It reads no entry, so it also tells of a damaged ledger."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
+from dogma.api.notify import Receiver
 from dogma.followers.notices import Notice
+from dogma.followers.notifying import Attempts, Send, folder_of
 from dogma.ledger.chain import Ledger
-from dogma.loop.decide import Decision
-from dogma.status.stalls import Stall, stalls_of
-from dogma_protocol.records import Stored, digest_of, hex_of
+from dogma.loop.reconcile import Clock, utc_now
+from dogma.status.stalls import Stall
+from dogma_protocol.records import digest_of, hex_of
 
 # Resources that are applied together stall on each other for a moment.
 TOLD_AFTER = timedelta(seconds=30)
@@ -15,59 +18,42 @@ TOLD_AFTER = timedelta(seconds=30)
 OVER_AFTER = timedelta(minutes=15)
 
 
-class FirstSeen(Stored):
-    time: datetime
+class StallFollower:
+    def __init__(
+        self, ledger: Ledger, send: Send, complain: Callable[[str], None], clock: Clock = utc_now
+    ) -> None:
+        self._ledger, self._store, self._clock = ledger, ledger.store, clock
+        self._send, self._attempts = send, Attempts(complain, clock)
+        # By receiver, the keys that mark what it was told, each with when that stall was last seen.
+        self._told: dict[str, dict[str, datetime]] = {}
+
+    def notify(self, stalls: Mapping[Stall, datetime], receivers: Sequence[Receiver]) -> None:
+        """Each stall comes with the time at which it began."""
+        for receiver in receivers:
+            if "Stalled" in receiver.events:
+                self._attempts.make(receiver, partial(self._tell, receiver, stalls))
+
+    def _tell(self, receiver: Receiver, stalls: Mapping[Stall, datetime]) -> None:
+        now, folder = self._clock(), f"{folder_of(self._ledger, receiver.name)}stalls/"
+        if receiver.name not in self._told:
+            self._told[receiver.name] = dict.fromkeys(self._store.list(folder), now)
+        told = self._told[receiver.name]
+        for stall, since in stalls.items():
+            if (key := folder + _hash(stall.resource, stall.reason)) in told:
+                told[key] = now
+            elif now - since >= TOLD_AFTER:
+                self._send(receiver, _notice(stall, since, _hash(key, since.isoformat())))
+                told[key] = now  # First, since the stall may be that the store is down.
+                self._store.create(key, [b"{}"])
+        for key in [key for key, seen in told.items() if now - seen > OVER_AFTER]:
+            self._store.delete(key)
+            del told[key]
 
 
-@dataclass
-class _Stall:
-    id: str
-    first_seen: datetime
-    changed: datetime  # When it last came or went.
-    notice: Notice | None = None  # While it is there.
-
-
-class Stalls:
-    def __init__(self, ledger: Ledger, now: datetime) -> None:
-        self._store, self._folder = ledger.store, f"notices/{ledger.entries.pointer}/stalls/"
-        self._known = {key: self._load(key, now) for key in self._store.list(self._folder)}
-
-    @property
-    def ids(self) -> set[str]:
-        return {stall.id for stall in self._known.values()}
-
-    @property
-    def due(self) -> list[tuple[datetime, Notice]]:
-        """Those that are there, each with the time from which it is told."""
-        return [(each.changed + TOLD_AFTER, each.notice) for each in self._known.values() if each.notice]
-
-    def update(self, decision: Decision, now: datetime) -> None:
-        for key, stall in list(self._known.items()):
-            if stall.notice is None and now - stall.changed > OVER_AFTER:
-                self._store.delete(key)
-                del self._known[key]
-        present = {
-            self._folder + _hash(f"{each.resource} {each.reason}"): each for each in stalls_of(decision)
-        }
-        for key in present.keys() - self._known.keys():
-            self._store.create(key, [FirstSeen(time=now).to_bytes()])
-            self._known[key] = self._load(key, now)
-        for key, stall in self._known.items():
-            if (key in present) != (stall.notice is not None):
-                stall.changed = now
-            stall.notice = _notice(stall, present[key]) if key in present else None
-
-    def _load(self, key: str, now: datetime) -> _Stall:
-        time = FirstSeen.from_bytes(self._store.get(key), key).time
-        return _Stall(_hash(f"{key} {time.isoformat()}"), time, now)
-
-
-def _notice(known: _Stall, stall: Stall) -> Notice:
+def _notice(stall: Stall, since: datetime, name: str) -> Notice:
     message = f"{stall.resource} is stalled ({stall.reason}). {stall.message}"
-    return Notice(
-        "Stalled", known.id, known.first_seen, stall.resource, message, details={"reason": stall.reason}
-    )
+    return Notice("Stalled", name, since, stall.resource, message, details={"reason": stall.reason})
 
 
-def _hash(text: str) -> str:
-    return hex_of(digest_of(text.encode()))
+def _hash(*parts: str) -> str:
+    return hex_of(digest_of(" ".join(parts).encode()))

@@ -11,10 +11,10 @@ from dogma.followers.queue import Key, WorkQueue
 from dogma.kube.jobs import admission
 from dogma.kube.jobs.runner import JobRunner
 from dogma.kube.runtime import metrics, objects
-from dogma.kube.runtime.client import CANDIDATES, CONFIG_MAPS, CORPORA, CYCLES, POINTERS, ApiError
+from dogma.kube.runtime.client import CANDIDATES, CORPORA, CYCLES, POINTERS, ApiError
 from dogma.kube.runtime.cluster import Cluster
 from dogma.kube.runtime.objects import CORPUS_PREFIX, name_of
-from dogma.kube.specs import parse
+from dogma.kube.specs import ConfigMaps, parse
 from dogma.kube.status.writing import CONFLICT_SECONDS, write_status
 from dogma.ledger.chain import Ledger
 from dogma.loop import builds
@@ -22,7 +22,9 @@ from dogma.loop.builds import Check, Declared
 from dogma.loop.jobs import Jobs
 from dogma.loop.reconcile import utc_now
 from dogma.loop.runner import Failure, Success, Task, Waiting
-from dogma.loop.step import Wait, stall
+from dogma.loop.specs import Unusable
+from dogma.loop.step import Wait, stall, stall_on
+from dogma.status.conditions import stall_of
 from dogma.status.corpus import corpus_status, version_status
 from dogma.tools import erasure
 from dogma_corpus import versions
@@ -30,7 +32,7 @@ from dogma_corpus.spec import blame_in_resource
 from dogma_protocol import corpora
 from dogma_protocol.corpora import Registration
 from dogma_protocol.documents import FieldError
-from dogma_protocol.errors import BadInputError, DogmaError, StoreError
+from dogma_protocol.errors import BadInputError, DogmaError
 from dogma_protocol.jobs import Manifest
 from dogma_protocol.records import Json, canonical, digest_of
 
@@ -73,9 +75,7 @@ class CorpusController:
             return self._advance(body)
         except DogmaError as error:
             if not isinstance(error, ApiError):
-                note = stall(
-                    "StoreUnavailable" if isinstance(error, StoreError) else "CannotReconcile", str(error)
-                )
+                note = stall_of(error)
                 known = CorpusStatus.model_validate(body.get("status", {}))
                 if known.reason != note.reason:
                     write_status(
@@ -118,11 +118,8 @@ class CorpusController:
             related = versions.related_to(self._store, content, blame_in_resource, self._namespace)
         except BadInputError as error:
             return stall("UnknownCorpus", str(error))
-        contents = {}
-        for name in filter(None, (volume.config_map for volume in workload.volumes)):
-            if (found := self._cluster.client.get(CONFIG_MAPS, self._namespace, name)) is None:
-                return stall("ConfigMapMissing", f"The ConfigMap {name} does not exist. Create it.")
-            contents[name] = found.get("data", {}) | found.get("binaryData", {})
+        if isinstance(contents := ConfigMaps(self._cluster, self._namespace).read_by(workload), Unusable):
+            return stall_on(contents)
         parts = [part.identity() for part in (content, related, spec.s3, *spec.volumes)]
         basis = digest_of(canonical([parts, contents, objects.annotation(body, REFRESH_KEY)]))
         return Declared(self._namespace, spec, content, related, basis)

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from operator import attrgetter
 from typing import TypeVar
 
@@ -31,16 +31,26 @@ class SpecReader:
 
     def __init__(self, cluster: Cluster, key: Key, candidates: dict[str, Json]) -> None:
         self._cluster, self._key, self._candidates = cluster, key, candidates
-        self._config_maps: dict[str, Json | None] = {}
+        self._config_maps = ConfigMaps(cluster, key[0])
+        self._cached: Json | None = None
+        self._pointer: Json | None = None
 
     def read(self) -> Specs:
-        # Live, not cached: a contract that was tightened a moment ago must already count.
-        if (body := self._cluster.client.get(POINTERS, *self._key)) is None:
+        if (cached := self._cluster.cache.get(POINTERS, self._key, self._key[1])) is not self._cached:
+            self._cached = self._pointer = cached
+        if (body := self._pointer) is None:
             return self._others
-        self._cluster.cache.put(POINTERS, body, notify=False)
         parsed = parse(Request, json.dumps(body["spec"].get("request")))
         request = parsed if isinstance(parsed, Request) else None
         return replace(self._others, pointer=self._applied(PointerSpec, body), request=request)
+
+    def refresh(self) -> bool:
+        """Asks the API server for the pointer, and says whether its spec differs from the one last read."""
+        before, self._pointer = self._pointer, self._cluster.client.get(POINTERS, *self._key)
+        if self._pointer:
+            self._cluster.cache.put(POINTERS, self._pointer, notify=False)
+        self._cached = self._cluster.cache.get(POINTERS, self._key, self._key[1])
+        return (before and version_of(before)) != (self._pointer and version_of(self._pointer))
 
     @cached_property
     def _others(self) -> Specs:
@@ -76,15 +86,8 @@ class SpecReader:
         if refusal := refusal or (None if is_evaluator else self._reaching_sources(workload)):
             return Unusable("WorkloadRefused", refusal)
         # A script in a ConfigMap decides results as much as one in the image does.
-        sources = (variable.value_from.config_map_key_ref for variable in workload.env if variable.value_from)
-        names = {volume.config_map for volume in workload.volumes} | {each.name for each in sources if each}
-        contents = {}
-        for name in filter(None, names):
-            if name not in self._config_maps:
-                self._config_maps[name] = self._cluster.client.get(CONFIG_MAPS, namespace, name)
-            if (body := self._config_maps[name]) is None:
-                return Unusable("ConfigMapMissing", f"The ConfigMap {name} does not exist. Create it.")
-            contents[name] = body.get("data", {}) | body.get("binaryData", {})
+        if isinstance(contents := self._config_maps.read_by(workload), Unusable):
+            return contents
         return Program(
             # An upgrade of the built-in trainer is no change by the user; one of the evaluator is a new policy.
             image=manifests.image_of(workload, "challenge", installation) if is_evaluator else workload.image,
@@ -107,6 +110,22 @@ class SpecReader:
                     f"could reach the trainer. Give the trainer a {kind} of its own."
                 )
         return None
+
+
+class ConfigMaps:
+    """Those of one namespace, each read once."""
+
+    def __init__(self, cluster: Cluster, namespace: str) -> None:
+        self._get = cache(partial(cluster.client.get, CONFIG_MAPS, namespace))
+
+    def read_by(self, workload: Workload) -> dict[str, Json] | Unusable:
+        """What each of them holds."""
+        contents = {}
+        for name in sorted(name for kind, name in _mounts(workload) if kind == "ConfigMap"):
+            if (body := self._get(name)) is None:
+                return Unusable("ConfigMapMissing", f"The ConfigMap {name} does not exist. Create it.")
+            contents[name] = body.get("data", {}) | body.get("binaryData", {})
+        return contents
 
 
 def _mounts(workload: Workload) -> set[tuple[str, str]]:

@@ -1,7 +1,6 @@
 """A pointer's append-only, hash-chained ledger. Entry n+1 is a create-only write, so one writer wins."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
@@ -19,6 +18,7 @@ from dogma.ledger.snapshot import Entry, State
 from dogma_protocol.errors import CorruptError
 from dogma_protocol.records import Stored, hex_of
 from dogma_protocol.store import Store
+from dogma_protocol.threads import mapped
 
 _READ_AHEAD = 64
 _CACHED_EVENTS = 32  # Beside the proposals of rounds in flight, which every decision reads.
@@ -57,6 +57,7 @@ class Ledger:
         self.entries = Entries(store, f"{namespace}/{name}")
         self._prefix = f"ledgers/{namespace}/{name}/"
         self._head = Head(0, None, State())
+        self.first_seen: int | None = None  # The head that was found at first.
         self._published = 0  # The newest revision that is known to have its live record.
         self._lock = Lock()
         self._events: LRUCache[int, DatedEvent] = LRUCache(_CACHED_EVENTS)
@@ -80,6 +81,8 @@ class Ledger:
             head = Head(newest, digest, entry.state)
         if not known:
             self.require_whole(head.state)
+        if self.first_seen is None:
+            self.first_seen = head.number
         self._head = head
         return head
 
@@ -95,7 +98,7 @@ class Ledger:
         # A marker is written before its entry, so it shows only that the one before had been.
         reached = {key: _number(key) - 1 for each in prefixes for key in self.store.list(self._prefix + each)}
         reached |= {live.key_of(self.entries, record.revision): record.entry} if record else {}
-        newest = self.entries.newest()
+        newest = self.entries.newest() if reached else 0
         if witnesses := [key for key, number in reached.items() if number > newest]:
             witness = max(reversed(witnesses), key=reached.__getitem__)
             raise self.entries.cut_short(
@@ -145,9 +148,8 @@ class Ledger:
         return entry, digest
 
     def events(self, last: int, first: int = 1) -> Iterator[DatedEvent]:
-        with ThreadPoolExecutor(8 if self.store.uri.startswith("s3:") else 1) as pool:
-            for start in range(first, last + 1, _READ_AHEAD):
-                yield from pool.map(self._read_event, range(start, min(start + _READ_AHEAD, last + 1)))
+        threads = 8 if self.store.uri.startswith("s3:") else 1
+        return mapped(self._read_event, range(first, last + 1), threads, _READ_AHEAD)
 
     def about(self, subject: str | Request, last: int) -> list[DatedEvent]:
         """The events up to `last` that concern a candidate or a request, at a cost that history does not raise."""

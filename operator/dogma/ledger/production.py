@@ -14,6 +14,7 @@ class TargetState(Record):
     delivered: Delivery | None = None  # The last that succeeded.
     entry: int = 0  # The one that delivered the live model to it. 0 until then.
     faults: list[Delivery] = []  # Since then, or since the live model changed: one for each reason.
+    relapses: int = 0  # How often it has lost the live model again.
 
 
 class WatchState(Record):
@@ -85,13 +86,16 @@ class Production(Record):
         if (target := self.targets.get(event.target)) is None or event.revision != self.revision:
             raise ValueError(f"revision {event.revision} is not due at {event.target}")
         if event.fault:
-            target = target.replace(entry=0, faults=[*target.faults, event])
+            relapses = target.relapses + bool(target.entry)
+            target = target.replace(entry=0, faults=[*target.faults, event], relapses=relapses)
         else:
             target = target.replace(entry=number, faults=[], delivered=event, oldest=event.revision)
         return self.replace(targets=self.targets | {event.target: target})._with_watch_begun(number)
 
     def _with_new_model(self, revision: int) -> "Production":
-        targets = {name: target.replace(entry=0, faults=[]) for name, target in self.targets.items()}
+        targets = {
+            name: target.replace(entry=0, faults=[], relapses=0) for name, target in self.targets.items()
+        }
         return self.replace(revision=revision, targets=targets)
 
     def _with_watch_begun(self, number: int) -> "Production":

@@ -40,7 +40,7 @@ def unbilled(view: LedgerView, candidate: str) -> dict[str, Usage]:
     receipts = []
     for key in view.store.list(receipts_of(view.ledger, candidate)):
         with suppress(CorruptError):  # No verdict waits for bookkeeping.
-            receipts.append(Receipt.from_bytes(view.store.get(key), key).usage)
+            receipts.append(view.store.get_record(key, Receipt).usage)
     past = view.candidate(candidate) if receipts else None
     return totals.summed(receipts, bills(past) if past else ())
 

@@ -149,6 +149,10 @@ class LedgerView:
             return assessment
         raise CorruptError(f"The ledger has no verdict on {model.candidate}. Run `dogma verify`.")
 
+    def uri_of(self, model: ScoredModel) -> str:
+        """Of the folder with its checkpoint's files."""
+        return f"{self.store.uri}/{trees.folder_of(model.checkpoint, jobs.home_of(model.job))}"
+
     def training_job(self, proposal: Proposal) -> Job:
         return _training_job(self, proposal)[1]
 

@@ -15,8 +15,9 @@ from pathlib import Path
 from dogma.ledger import usage
 from dogma.ledger.chain import Ledger
 from dogma.ledger.events import Usage
+from dogma.local import environment
 from dogma.local.launching import Launch
-from dogma.loop.runner import Exited, Failure, Running, Task, exit_failure, masked, timeout_failure
+from dogma.loop.runner import Exited, Failure, Running, Task, exit_failure, masked, tail_of, timeout_failure
 from dogma_protocol import jobs, transfer
 from dogma_protocol.errors import AlreadyDoneError, BadOutputError, CorruptError, DogmaError, StoreError
 from dogma_protocol.records import digest_of, hex_of
@@ -38,13 +39,8 @@ class Attempt:
     ) -> None:
         """`account` is the ledger that is billed for it, if one is."""
         self._account = account
-        self._store, self._task, self._launch, self._folder, self._on_end = (
-            store,
-            task,
-            launch,
-            folder,
-            on_end,
-        )
+        self.task, self._store, self._launch = task, store, launch
+        self._folder, self._on_end = folder, on_end
         self._outputs, self._name = folder / "out", secrets.token_hex(8)
         self._stopping = threading.Event()
         self._ending: Exited | Failure | BaseException | None = None
@@ -55,6 +51,9 @@ class Attempt:
         if isinstance(self._ending, BaseException):
             raise self._ending
         return self._ending or Running(transfer.read_progress(self._outputs))
+
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -81,7 +80,7 @@ class Attempt:
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _run(self) -> Exited | Failure | None:
-        job, role = self._task.job, self._task.role
+        job, role = self.task.job, self.task.role
         if self._exit()[0] != 0:
             # An earlier run may have been stopped with a snapshot that it had not uploaded yet.
             transfer.Follower(self._store, job, self._outputs).catch_up()
@@ -95,28 +94,28 @@ class Attempt:
             except CorruptError as error:
                 return Failure("InputDamaged", str(error))
             if not self._supervise():
-                return timeout_failure(self._task).with_log(self._task, self._log())
+                return timeout_failure(self.task).with_log(self.task, self._log())
         status, seconds = self._exit()
         if status is None and self._stopping.is_set():
             return None
         if status != 0 and shutil.disk_usage(self._folder).free < _FULL_DISK_BYTES:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         if status != 0:
-            return exit_failure(role, -signal.SIGKILL if status is None else status).with_log(
-                self._task, self._log()
-            )
+            failure, log = exit_failure(role, -signal.SIGKILL if status is None else status), self._log()
+            hint = environment.hint(self._launch.env, tail_of(log))
+            return Failure(failure.reason, failure.message + hint).with_log(self.task, log)
         try:
             transfer.publish(self._store, job, self._outputs, self._name, seconds)
         except BadOutputError as error:
             return Failure("InvalidOutput", f"The {role} exited 0, but {error}").with_log(
-                self._task, self._log()
+                self.task, self._log()
             )
         return Exited()
 
     def _supervise(self) -> bool:
         """False if the workload ran out of time."""
-        launch, follower = self._launch, transfer.Follower(self._store, self._task.job, self._outputs)
-        deadline = time.monotonic() + self._task.workload.timeout_seconds
+        launch, follower = self._launch, transfer.Follower(self._store, self.task.job, self._outputs)
+        deadline = time.monotonic() + self.task.workload.timeout_seconds
         with launch.supervised(self._folder) as (orders, ending):
             # Nothing is written to that pipe: it becomes readable the moment that the supervisor ends.
             while not select.select([ending], [], [], _POLL_SECONDS)[0]:
@@ -135,7 +134,7 @@ class Attempt:
         if self._account is None:
             return
         # The YAML for a cluster also runs here, where its `gpus` may not exist.
-        gpus = min(self._task.workload.gpus, len(list(Path("/dev").glob("nvidia[0-9]*"))))
+        gpus = min(self.task.workload.gpus, len(list(Path("/dev").glob("nvidia[0-9]*"))))
         with suppress(FileNotFoundError, ValueError, StoreError):  # No verdict waits for bookkeeping.
             figures = (self._folder / "used").read_bytes()
             seconds, cpu_seconds = map(float, figures.split())
@@ -146,7 +145,7 @@ class Attempt:
                 gpu_seconds=round(seconds * gpus),
             )
             name = hex_of(digest_of(figures))
-            usage.note(self._account, self._task.subject, self._task.job, outcome, name, used)
+            usage.note(self._account, self.task.subject, self.task.job, outcome, name, used)
 
     def _exit(self) -> tuple[int | None, float]:
         try:
@@ -164,5 +163,5 @@ class Attempt:
     def _keep_log(self) -> None:
         if log := self._log():
             self._store.create(
-                jobs.log_key(self._task.id, self._name), [masked(log, self._task.variables).encode()]
+                jobs.log_key(self.task.id, self._name), [masked(log, self.task.variables).encode()]
             )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from dogma_corpus.formats import InputFile
+from dogma_corpus.files import InputFile
 from dogma_corpus.inputs import find
 from dogma_corpus.reading import Reader
 from dogma_protocol.contract import DNA_V1
@@ -67,7 +67,7 @@ class _Genome(NamedTuple):
 
 def files(genomes: Sequence[Path], folder: Path, scratch: Path) -> dict[str, bytes]:
     """By name. The genomes stay where they are, and are read once so that a wrong file is refused now."""
-    if len({path.resolve() for path in genomes}) < len(genomes):
+    if len(set(map(os.path.realpath, genomes))) < len(genomes):
         raise BadInputError("A file is named twice after --dna. Name each once.")
     read = [_read(path, find(str(path), Path(), scratch)) for path in genomes]
     sources = (
@@ -113,7 +113,7 @@ def _seen_from(folder: Path, path: Path) -> str:
     return (
         str(path)
         if path.is_absolute()
-        else os.path.relpath(path.parent.resolve() / path.name, folder.resolve())
+        else os.path.relpath(Path(os.path.realpath(path.parent), path.name), os.path.realpath(folder))
     )
 
 

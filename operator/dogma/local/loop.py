@@ -1,7 +1,7 @@
 """Drives one pointer on this machine until nothing is left to do."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from dogma.loop.decide import Decision
 from dogma.loop.reconcile import Reconciler
 from dogma.loop.runner import Failure, Task
 from dogma.status.stalls import StallNote
-from dogma.tools.signing import sign
+from dogma.tools.attest import sign
 from dogma_protocol import jobs
 from dogma_protocol.errors import CorruptError, DogmaError
 from dogma_protocol.jobs import Manifest
@@ -32,25 +32,25 @@ def run(store: Store, loop: Loop, on_wait: Callable[[], None]) -> Generator[Deci
     pointer = _for_a_laptop(loop.pointer.spec, ledger.head().state.production)
     loop = replace(loop, pointer=replace(loop.pointer, spec=pointer))
     apart = Ledger(store, loop.namespace, f"{loop.name}/deliveries")
+    setting = loop.folder_of, loop.secrets
     with (
-        ProcessRunner(ledger, loop.folder_of, loop.parallelism, changed.set, is_billed=True) as runner,
-        ProcessRunner(apart, loop.folder_of, 1, changed.set) as deliverers,
+        ProcessRunner(ledger, *setting, loop.parallelism, changed.set, is_billed=True) as runner,
+        ProcessRunner(apart, *setting, 1, changed.set) as deliverers,
     ):
         if not runner.lock(wait=False):
             on_wait()
             runner.lock(wait=True)
         reconciler, retention = Reconciler(ledger, runner), RetentionFollower(ledger)
-        deliveries, stalls, signed = DeliveryFollower(ledger, deliverers), StallNote(ledger), 0
+        deliveries, stalls = DeliveryFollower(ledger, deliverers), StallNote(ledger)
         while True:
             changed.clear()
+            before = ledger.last_seen
             for decision in reconciler.reconcile(loop.specs):
                 yield decision
-            if decision.view.state.last_move > signed:
-                with suppress(
-                    CorruptError
-                ):  # It is raised in the end, so that it keeps no rollback from a target.
+            if decision.view.state.last_move > before:
+                # It is raised in the end, so that it keeps no rollback from a target.
+                with suppress(CorruptError):
                     sign(decision.view)
-                signed = decision.view.state.last_move
             if deliveries.deliver(decision.view, pointer.deliver):
                 continue
             stalls.keep(decision)
@@ -85,12 +85,12 @@ def _for_a_laptop(spec: PointerSpec, known: Production | None) -> PointerSpec:
     return spec.replace(deliver=[each for each in spec.deliver if not each.rollout], watch=None, notify=[])
 
 
-def run_one(ledger: Ledger, task: Task, folder: Path) -> Manifest:
+def run_one(ledger: Ledger, task: Task, folder: Path, secrets: Collection[str] = ()) -> Manifest:
     """Runs a Job that no decision asked for, unless it has run before."""
     store, changed = ledger.store, threading.Event()
     # Under a name of its own, it has its own scratch folder and lock: a `dogma run` sweeps the pointer's.
     apart = Ledger(store, ledger.namespace, f"{ledger.name}/one")
-    with ProcessRunner(apart, lambda _: folder, 1, changed.set) as runner:
+    with ProcessRunner(apart, lambda _: folder, secrets, 1, changed.set) as runner:
         runner.lock(wait=True)
         if jobs.find_manifest(store, task.id) is None:
             runner.ensure(task)

@@ -1,8 +1,9 @@
 """Reads resources from YAML files, and checks all that can be checked before anything is changed."""
 
 import importlib.util
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic
 
@@ -12,7 +13,7 @@ from dogma.api.cycle import CycleSpec
 from dogma.api.pointer import PointerSpec
 from dogma.api.resources import KINDS, Header, Resource, Spec
 from dogma.api.workload import Workload
-from dogma.local import programs
+from dogma.local import environment, programs
 from dogma.local.corpora import WrittenCorpus, is_corpus, parse
 from dogma.loop.runner import Task
 from dogma.loop.specs import Applied, Specs
@@ -43,6 +44,7 @@ class Loop:
     pointer: Written[PointerSpec]
     cycles: dict[str, Written[CycleSpec]] = field(default_factory=dict)
     candidates: dict[str, Written[CandidateSpec]] = field(default_factory=dict)
+    secrets: Collection[str] = ()  # The variables that any workload in the same files takes from a Secret.
 
     @property
     def parallelism(self) -> int:
@@ -144,7 +146,10 @@ def read(paths: Sequence[Path], namespace: str) -> Manifests:
     if not (loops or any(each.is_resource for each in manifests.corpora)):
         names = ", ".join(map(str, paths))
         raise BadInputError(f"{names}: holds no LivePointer. `dogma init DIR` writes an example.")
-    manifests.loops = list(loops.values())
+    workloads = [workload for loop in loops.values() for *_, workload in loop.workloads()]
+    workloads += [target.workload for loop in loops.values() for target in loop.pointer.spec.deliver]
+    secrets = set[str]().union(*map(environment.secrets_of, workloads))
+    manifests.loops = [replace(loop, secrets=secrets) for loop in loops.values()]
     manifests.notices += [
         note for loop in manifests.loops for use in loop.workloads() for note in _check(*use)
     ]
@@ -156,7 +161,7 @@ def _files(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         listed = sorted(path.glob("[!.]*")) if path.is_dir() else None
         files += [path] if listed is None else [f for f in listed if f.suffix.lower() in (".yaml", ".yml")]
-    return list({file.resolve(): file for file in files}.values())
+    return list({os.path.realpath(file): file for file in files}.values())
 
 
 def _belongs_to_kubernetes(data: dict[str, Any]) -> bool:
@@ -172,6 +177,10 @@ def _check(document: Document, path: FieldPath, workload: Workload) -> Iterator[
         message = f"the built-in {path[-1]} needs torch. Install dogma-operator with its [train] extra."
         raise BadInputError(document.blame(path, message))
     ignored = [name for name in workload.model_dump(exclude_defaults=True) if name not in _LAPTOP_FIELDS]
-    ignored += [f"valueFrom of {variable.name}" for variable in workload.env if variable.value_from]
+    ignored += [
+        f"valueFrom of {variable.name}"
+        for variable in workload.env
+        if variable.value_from and variable.name not in os.environ
+    ]
     if ignored:
         yield document.blame(path, f"ignored on a laptop: {', '.join(ignored)}.")

@@ -1,4 +1,4 @@
-"""What a workload is on a laptop: its command line, its environment, and the files that identify it."""
+"""What a workload is on a laptop: its command line, and the files that identify it."""
 
 import ast
 import hashlib
@@ -16,9 +16,6 @@ from dogma_protocol.jobs import Stage
 from dogma_protocol.records import canonical, digest_of
 from dogma_protocol.workload import code_revision
 
-_CREDENTIALS = re.compile(
-    r"AWS_.*|BOTO_.*|KUBERNETES_.*|KUBECONFIG|DOGMA_STORE|DOGMA_SOURCES_.*|DOGMA_SIGNING_KEY|COSIGN_PASSWORD"
-)
 # A file that a workload writes is no part of it.
 _BEFORE_AN_OUTPUT = re.compile(
     r">+|tee|-o|--?([\w-]*[-_])?(log|out|output|save|report)([-_]?(file|path|to))?"
@@ -45,16 +42,6 @@ def shared_imports(task: Task) -> list[str]:
     if task.workload.command or task.job.stage not in _SLOW_IMPORTS or is_weighed or sys.platform != "linux":
         return []
     return [BUILT_IN_MODULES[task.job.stage], *_SLOW_IMPORTS[task.job.stage]]
-
-
-def environment_of(workload: Workload, threads: int | None) -> dict[str, str]:
-    env = {name: value for name, value in os.environ.items() if not _CREDENTIALS.fullmatch(name)}
-    # Last, so that `python` is found even when dogma's virtual environment is not activated.
-    env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), str(Path(sys.executable).parent)])
-    env.setdefault("PYTHONUNBUFFERED", "1")
-    if threads:
-        env.setdefault("OMP_NUM_THREADS", str(threads))
-    return env | {variable.name: variable.value for variable in workload.env if not variable.value_from}
 
 
 def identify(workload: Workload, stage: Stage, folder: Path) -> Program:

@@ -9,7 +9,7 @@ from types import TracebackType
 from typing import Self
 
 from dogma.ledger.chain import Ledger
-from dogma.local import programs
+from dogma.local import environment, programs
 from dogma.local.attempt import Attempt
 from dogma.local.launching import ForkServer, Launch
 from dogma.loop.runner import Exited, Failure, Running, Task, Waiting
@@ -23,16 +23,17 @@ class ProcessRunner:
         self,
         ledger: Ledger,
         folder_of: Callable[[Task], Path],
+        secrets: Collection[str],
         parallelism: int,
         on_change: Callable[[], None],
         *,
         is_billed: bool = False,
     ) -> None:
         self._account = ledger if is_billed else None
-        self._store, self._folder_of, self._on_change = ledger.store, folder_of, on_change
+        self._store, self._on_change = ledger.store, on_change
+        self._folder_of, self._secrets = folder_of, secrets
         self._attempts: dict[str, Attempt] = {}
         self._leaving: dict[str, Attempt] = {}
-        self._subjects: dict[str, str] = {}
         self._servers: dict[tuple[object, ...], ForkServer] = {}
         # Numerical libraries take every core, and crawl when several processes do.
         self._threads = max((os.cpu_count() or 1) // parallelism, 1) if parallelism > 1 else None
@@ -55,13 +56,10 @@ class ProcessRunner:
     def ensure(self, task: Task) -> None:
         if task.id in self._attempts:
             return
-        self._subjects[task.id] = task.subject
-        for job_id in list(self._leaving):
-            # An older delivery to the same target could otherwise have the last word.
-            if job_id == task.id or (task.job.stage == "deliver" and self._subjects[job_id] == task.subject):
-                self._leaving.pop(job_id).join()
+        if leaving := self._leaving.pop(task.id, None):
+            leaving.join()
         folder = self._work / short(task.id)
-        env, cwd = programs.environment_of(task.workload, self._threads), self._folder_of(task)
+        env, cwd = environment.of(task, self._secrets, self._threads), self._folder_of(task)
         modules = programs.shared_imports(task)
         key = (*modules, cwd, *env.items())
         if modules and key not in self._servers:
@@ -69,6 +67,13 @@ class ProcessRunner:
         command = programs.command_of(task.workload, task.job.stage)
         launch = Launch(command, env, cwd, self._lock, self._servers.get(key))
         self._attempts[task.id] = Attempt(self._store, task, launch, folder, self._on_change, self._account)
+
+    def has_rival(self, task: Task) -> bool:
+        return any(
+            (other.task.job.stage, other.task.subject) == (task.job.stage, task.subject) and other.is_alive()
+            for job_id, other in (self._attempts | self._leaving).items()
+            if job_id != task.id
+        )
 
     def cancel_others(self, wanted: Collection[str]) -> None:
         for job_id in self._attempts.keys() - wanted:

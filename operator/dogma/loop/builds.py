@@ -7,6 +7,7 @@ from itertools import islice
 from dogma.api.corpus import CorpusSpec
 from dogma.api.workload import KeyReference, ValueSource, Variable, Volume, Workload
 from dogma.loop import schedules
+from dogma.loop.retries import Backoff
 from dogma.loop.runner import Task
 from dogma_corpus import versions
 from dogma_corpus.report import BuildReport
@@ -18,7 +19,7 @@ from dogma_protocol.jobs import Job, Manifest
 from dogma_protocol.records import Digest, Stored
 from dogma_protocol.store import Store, countdown
 
-_FIRST_RETRY, _LAST_RETRY = timedelta(seconds=30), timedelta(hours=1)
+_BACKOFF = Backoff(timedelta(seconds=30), timedelta(hours=1))
 _CHECKS_KEPT = 3
 _CA_FOLDER = "/etc/dogma-sources"
 
@@ -52,7 +53,7 @@ class Declared:
 
 def last_check(store: Store, name: str, namespace: str) -> Check | None:
     key = next(store.list(_checks(name, namespace)), None)
-    return Check.from_bytes(store.get(key), key) if key else None
+    return store.get_record(key, Check) if key else None
 
 
 def next_check(corpus: Declared, last: Check | None, now: datetime) -> datetime | None:
@@ -62,7 +63,7 @@ def next_check(corpus: Declared, last: Check | None, now: datetime) -> datetime 
     if spec.schedule:
         times.append(schedules.around(spec.schedule, spec.time_zone, min(last.time, now))[1])
     if last.refusal:  # Its cause may be a file that has not arrived yet.
-        times.append(last.time + min(_FIRST_RETRY * 2 ** min(last.refusals - 1, 10), _LAST_RETRY))
+        times.append(last.time + _BACKOFF.after(last.refusals))
     return min(times, default=None)
 
 
@@ -129,9 +130,8 @@ def conclude(
 
 def forget_old_checks(store: Store, corpus: Declared) -> None:
     for key in list(islice(store.list(_checks(corpus.name, corpus.namespace)), _CHECKS_KEPT, None)):
-        if data := store.find(key):
-            job = Check.from_bytes(data, key).job
-            for stale in [*store.list(jobs.folder_of(job)), blobs.key_of(job), key]:
+        if check := store.find_record(key, Check):
+            for stale in [*store.list(jobs.folder_of(check.job)), blobs.key_of(check.job), key]:
                 store.delete(stale)
 
 

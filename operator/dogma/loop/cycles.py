@@ -7,14 +7,14 @@ from dogma.api.workload import seconds_of
 from dogma.ledger.events import Proposed
 from dogma.loop import policy, propose, schedules, trials
 from dogma.loop.specs import Applied, Unusable
-from dogma.loop.step import DONE, Append, Situation, Step, Wait, stall, stall_on
+from dogma.loop.step import DONE, POINTER_STALLED, Append, Situation, Step, Wait, stall, stall_on
 from dogma_protocol.records import canonical, digest_of
 
 STALL_AFTER_FAILURES = 3
 MAX_CYCLES = 1000
 MAX_IN_FLIGHT = 1000
 _UNDATED = datetime(2000, 1, 1, tzinfo=UTC)  # Release 0.1.0 recorded no time of a build.
-_POINTER_STALLED = stall("PointerStalled", "Its LivePointer can judge nothing.")
+_UNJUDGED = stall(POINTER_STALLED, "Its LivePointer can judge nothing.")
 
 
 def advance(now: Situation, name: str) -> Step:
@@ -23,7 +23,7 @@ def advance(now: Situation, name: str) -> Step:
     if isinstance(cycle, Unusable):
         return stall_on(cycle)
     if not now.can_judge:
-        return _POINTER_STALLED
+        return _UNJUDGED
     spec, (tick, _) = cycle.spec, schedules.ticks(cycle, counts.tick, now.now)
     if spec.trigger:
         if isinstance(newest := policy.registered(now.view, spec.data), Wait):
@@ -68,7 +68,7 @@ def admit(now: Situation, name: str) -> Step:
         message = f"The ledger has a candidate {name} with another spec, and a spec is immutable."
         return stall("NameTaken", f"{message} Use a new name.")
     if not now.can_judge:
-        return _POINTER_STALLED
+        return _UNJUDGED
     proposed = _require_room(now) or propose.for_applied(now, name, applied)
     return (
         Append(proposed.replace(specs=applied.spec.identity()))

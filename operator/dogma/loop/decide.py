@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from dogma.ledger.events import Event
+from dogma.ledger.events import Event, PolicySet, Proposed
 from dogma.ledger.view import LedgerView
 from dogma.loop import archive, cycles, policy, production, promote, propose, requests, rounds, trials
 from dogma.loop.runner import Task
@@ -22,6 +22,7 @@ class Decision:
 
     situation: Situation
     event: Event | None = None
+    is_start: bool = False  # The event only begins a ledger or a round, and settles nothing.
     pointer: Waits = field(default_factory=dict)  # By step.
     candidates: Waits = field(default_factory=dict)
     cycles: Waits = field(default_factory=dict)
@@ -51,6 +52,9 @@ def decide(situation: Situation, gather: Callable[[Sequence[Task]], None]) -> De
             gather(unseen)
         if isinstance(outcome, Append):
             decision.event = outcome.event
+            decision.is_start = isinstance(
+                outcome.event, Proposed if situation.view.head.number else PolicySet
+            )
             break
         if outcome:
             waits[name] = outcome

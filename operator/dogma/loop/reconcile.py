@@ -8,7 +8,15 @@ from functools import partial
 from dogma.api.pointer import Request
 from dogma.ledger import usage
 from dogma.ledger.chain import Ledger
-from dogma.ledger.events import Event, Judged, Metered, PolicySet, ProductionSet, Rescored, TrialsClaimed
+from dogma.ledger.events import (
+    Event,
+    Judged,
+    Metered,
+    PolicySet,
+    ProductionSet,
+    Rescored,
+    TrialsClaimed,
+)
 from dogma.ledger.view import LedgerView
 from dogma.loop import lifecycle, promote, requests
 from dogma.loop.decide import Decision, decide
@@ -38,14 +46,17 @@ class Reconciler:
         self.ledger, self._jobs, self._clock = ledger, Jobs(ledger.store, runner), clock
         self._situation = partial(Situation, is_vouched=is_vouched)
         self._revision: int | None = None  # The newest that has been yielded.
+        self._specs_as_of = 0  # The specs are at least as new as those behind the entries up to this one.
         self._policy_flips = 0
 
-    def reconcile(self, read_specs: Callable[[], Specs]) -> Iterator[Decision]:
+    def reconcile(
+        self, read_specs: Callable[[], Specs], refresh: Callable[[], bool] = lambda: False
+    ) -> Iterator[Decision]:
         """Yields each decision once it is recorded, and last the one that has nothing to record.
 
-        Specs are read after the head, so they are at least as new as those behind any entry in it.
+        `read_specs` may answer from a cache, if `refresh` brings that up to date and says whether they changed.
         """
-        view, seen = LedgerView(self.ledger), dict[str, Observation]()
+        view, seen = self._read_head(refresh), dict[str, Observation]()
 
         def gather(tasks: Sequence[Task]) -> None:
             """Each Job once in a pass, or each entry would cost a look at every Job."""
@@ -53,14 +64,17 @@ class Reconciler:
 
         self.ledger.publish(view.head)
         while (decision := decide(self._situation(view, self._clock(), read_specs(), seen), gather)).event:
+            # A contract that was tightened a moment ago must already count. A start is judged later anyway.
+            if not decision.is_start and refresh():
+                continue
             self._count_flips(decision.event)
             if recorded := _record(view, decision.event, self._clock()):
                 decision.situation = replace(decision.situation, view=recorded)
-                self._revision = recorded.state.revision
+                self._revision, self._specs_as_of = recorded.state.revision, recorded.head.number
                 yield decision
             else:
                 seen.clear()  # The other writer may have started or removed Jobs.
-            view = recorded or LedgerView(self.ledger)
+            view = recorded or self._read_head(refresh)
             self.ledger.publish(view.head)
         if self._revision not in (None, view.state.revision):
             # Another writer may have rolled back, which followers must learn even if no Job can be started.
@@ -70,6 +84,14 @@ class Reconciler:
         self._revision = view.state.revision
         self._policy_flips *= bool(decision.wanted)
         yield decision
+
+    def _read_head(self, refresh: Callable[[], bool]) -> LedgerView:
+        """Specs that are older than another writer's would undo what that one recorded."""
+        view = LedgerView(self.ledger)
+        if view.head.number != self._specs_as_of:
+            refresh()
+            self._specs_as_of = view.head.number
+        return view
 
     def _count_flips(self, event: Event) -> None:
         if isinstance(event, PolicySet | ProductionSet):

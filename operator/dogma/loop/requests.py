@@ -8,7 +8,7 @@ from dogma.ledger.ancestry import descends_from
 from dogma.ledger.events import Answered, Asker, Promotion, Released, Requested, RolledBack
 from dogma.ledger.view import LedgerView
 from dogma.loop import promote
-from dogma.loop.step import DONE, Append, Situation, Step, Wait, stall
+from dogma.loop.step import DONE, POINTER_STALLED, Append, Situation, Step, Wait, stall
 from dogma.rules.archive import ScoredModel
 
 
@@ -133,7 +133,7 @@ def _approve(now: Situation, request: Request) -> Step:
         return stall("Watching", "The live model is still being watched. Wait or release it, then approve.")
     if not now.can_judge:
         return Wait(
-            "PointerStalled",
+            POINTER_STALLED,
             "No approval acts until `dogma run` or the operator has accepted the LivePointer.",
         )
     if not (state.is_current(hold.model) and state.is_current(state.live_model)):

@@ -5,7 +5,7 @@ from datetime import timedelta
 from dogma.ledger.events import Closed, Evidence, OwnerChanged, Training
 from dogma.ledger.snapshot import HeldCandidate, RoundInFlight
 from dogma.loop import archive, challenge, promote, train
-from dogma.loop.step import DONE, Append, Situation, Step, Wait, WorkloadFailed, stall
+from dogma.loop.step import DONE, POINTER_STALLED, Append, Situation, Step, Wait, WorkloadFailed, stall
 
 ABANDONED_AFTER = timedelta(days=7)
 
@@ -20,7 +20,7 @@ def advance(now: Situation, claimed: RoundInFlight) -> Step:
         return training
 
     if not now.can_judge:
-        return stall("PointerStalled", "It is trained, and waits for its LivePointer to be mended.")
+        return stall(POINTER_STALLED, "It is trained, and waits for its LivePointer to be mended.")
     evidence = challenge.evidence(now, proposal, training)
     if not isinstance(evidence, Evidence):
         return evidence.close() if isinstance(evidence, WorkloadFailed) else evidence

@@ -44,7 +44,7 @@ class Task:
 
     job: Job
     workload: Workload
-    subject: str  # The candidate, or for an audit or a build the corpus.
+    subject: str  # The candidate; for an audit or a build, the corpus; for a delivery, the target.
     cycle: str | None = None
 
     @property
@@ -79,6 +79,8 @@ class Running:
 @dataclass(frozen=True)
 class Exited:
     """The runner's part is over. Only a manifest in the store makes that a success."""
+
+    manifest: Manifest | None = None  # If the runner has read it already.
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,9 @@ class Runner(Protocol):
 
     def ensure(self, task: Task) -> None:
         """Starts the task, unless it has been started."""
+
+    def has_rival(self, task: Task) -> bool:
+        """Whether another Job of its stage and subject may still act, even one that was cancelled."""
 
     def cancel_others(self, wanted: Collection[str]) -> None:
         """Stops and forgets every task whose id is not wanted."""

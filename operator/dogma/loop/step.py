@@ -36,6 +36,7 @@ class Done:
 
 Step = Append | Wait | Done
 DONE = Done()
+POINTER_STALLED = "PointerStalled"  # The reason of whatever waits only for its LivePointer to be mended.
 
 
 def stall(reason: str, message: str) -> Wait:

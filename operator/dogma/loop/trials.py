@@ -17,13 +17,14 @@ from dogma.loop import train
 from dogma.loop.rounds import ABANDONED_AFTER
 from dogma.loop.runner import Success, Task
 from dogma.loop.specs import Applied, Unusable
-from dogma.loop.step import Append, Situation, Step, Wait, WorkloadFailed, stall, stall_on
+from dogma.loop.step import POINTER_STALLED, Append, Situation, Step, Wait, WorkloadFailed, stall, stall_on
 from dogma.rules.lineage import Parent, Proposal
 from dogma.rules.objective import objective
 from dogma.search import arms, lengths, moves, plateau
 from dogma_protocol.errors import CorruptError
 from dogma_protocol.messages import ChallengeResult
 from dogma_protocol.records import digest_of
+from dogma_protocol.wording import counted
 
 _FAULT_CHARACTERS = 400
 
@@ -115,7 +116,7 @@ def advance(now: Situation, name: str) -> Step:
         return stall_on(cycle)
     owner = train.current_owner(cycle, claim.version)
     if not now.can_judge:
-        return stall("PointerStalled", "Its trials wait for its LivePointer to be mended.")
+        return stall(POINTER_STALLED, "Its trials wait for its LivePointer to be mended.")
     # Unlike a round's, their training is of no use once it answers an old question.
     if claim.epoch != now.state.epoch or (
         owner and (train.change_to(now, owner, claim.draft) or not _has_budget(owner.spec, claim))
@@ -211,7 +212,7 @@ def _sentence(trials: Sequence[Trial], winner: Trial | None) -> str:
     if not trials:
         return "No trial was both due and affordable, so nothing is mutated."
     names = ", ".join(dict.fromkeys(str(trial.mutation.parameter) for trial in trials))
-    tried = f"In {len(trials)} short trial{'s' * (len(trials) > 1)} of {names}"
+    tried = f"In {counted(len(trials), 'short trial')} of {names}"
     if winner is None:
         return f"{tried}, no move clearly beat the control, so nothing is mutated."
     return f"{tried}, {winner.mutation.describe()} won: it was {winner.describe()} on validation."

@@ -1,7 +1,8 @@
 """Conditions, in Kubernetes' standard form."""
 
 from dogma.api.common import Condition
-from dogma.loop.step import Wait
+from dogma.loop.step import Wait, stall
+from dogma_protocol.errors import DogmaError, StoreError
 
 MAX_MESSAGE = 4000
 
@@ -10,6 +11,11 @@ def condition(kind: str, holds: bool, reason: str, message: str = "") -> Conditi
     return Condition(
         type=kind, status="True" if holds else "False", reason=reason, message=message[:MAX_MESSAGE]
     )
+
+
+def stall_of(error: DogmaError) -> Wait:
+    """For a resource that could not be reconciled at all."""
+    return stall("StoreUnavailable" if isinstance(error, StoreError) else "CannotReconcile", str(error))
 
 
 def flag(kind: str, cause: Wait | None, otherwise: str | None = None) -> Condition:

@@ -11,7 +11,6 @@ from dogma.rules.archive import ScoredModel
 from dogma.status import production
 from dogma.status.candidate import WITHDRAWN, rounds_in_flight
 from dogma.status.conditions import condition, flag
-from dogma_protocol import jobs, trees
 
 SHOWN_MOVES = 20
 
@@ -24,7 +23,7 @@ def pointer_status(decision: Decision) -> PointerStatus:
         return Model(
             candidate=scored.candidate,
             checkpoint=scored.checkpoint,
-            uri=f"{view.store.uri}/{trees.folder_of(scored.checkpoint, jobs.home_of(scored.job))}",
+            uri=view.uri_of(scored),
             objective=scored.objective if state.is_current(scored) else None,
         )
 

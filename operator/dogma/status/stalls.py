@@ -2,6 +2,7 @@
 
 from dogma.ledger.chain import Ledger
 from dogma.loop.decide import Decision
+from dogma.loop.step import POINTER_STALLED
 from dogma.status.conditions import MAX_MESSAGE
 from dogma_protocol.records import Record, Stored
 from dogma_protocol.store import countdown, number_of
@@ -19,15 +20,14 @@ class _Note(Stored):
     stalls: list[Stall]
 
 
-def stalls_of(decision: Decision) -> list[Stall]:
-    """Without those that only repeat the pointer's."""
+def _stalls_of(decision: Decision) -> list[Stall]:
     waits = {f"LivePointer/{decision.view.ledger.name}": decision.stall}
     waits |= {f"Cycle/{name}": wait for name, wait in decision.cycles.items()}
     waits |= {f"Candidate/{name}": wait for name, wait in decision.candidates.items()}
     return [
         Stall(resource=resource, reason=wait.reason, message=wait.message[:MAX_MESSAGE])
         for resource, wait in waits.items()
-        if wait and wait.stalled and wait.reason != "PointerStalled"
+        if wait and wait.stalled and wait.reason != POINTER_STALLED
     ]
 
 
@@ -40,15 +40,14 @@ class StallNote:
 
     def read(self) -> list[Stall]:
         key = next(self._store.list(self._folder), "")
-        data = key and self._store.find(key)
-        return _Note.from_bytes(data, key).stalls if data else []
+        note = self._store.find_record(key, _Note) if key else None
+        return note.stalls if note else []
 
     def keep(self, decision: Decision) -> None:
-        if decision.event:  # It does not yet say what everything waits for.
-            return
+        """`decision` has no event, and so says what everything waits for."""
         if self._written is None:
             self._written = self.read()
-        stalls = stalls_of(decision)[:_MOST_NOTED]
+        stalls = _stalls_of(decision)[:_MOST_NOTED]
         if _causes(stalls) != _causes(self._written):
             older = list(self._store.list(self._folder))
             if stalls:

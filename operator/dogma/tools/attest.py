@@ -3,6 +3,7 @@
 from weakref import WeakKeyDictionary
 
 from dogma.ledger.chain import Head, Ledger
+from dogma.ledger.view import LedgerView
 from dogma.tools import verify
 from dogma.tools.proof import bundles, linked, stored
 from dogma.tools.proof.keys import Key, configured_key
@@ -11,7 +12,7 @@ from dogma.tools.proof.stored import attestation
 from dogma_protocol.errors import CorruptError
 from dogma_protocol.records import Json, canonical
 
-__all__ = ["Key", "attest", "attestation", "configured_key", "sign_moves", "statement"]
+__all__ = ["Key", "attest", "attestation", "configured_key", "sign", "sign_moves", "statement"]
 
 # The entries that this process has signed for. Unlike the statements, nobody can delete them from the store.
 _SIGNED_FOR: WeakKeyDictionary[Ledger, dict[int, str | None]] = WeakKeyDictionary()
@@ -22,6 +23,12 @@ def attest(ledger: Ledger, key: Key, candidate: str | None = None) -> Json:
     head = ledger.head()
     checked, _ = _checked(ledger, head, key, head.number)
     return bundles.sign(statement(checked, head.number, candidate), key)
+
+
+def sign(view: LedgerView) -> None:
+    """Each promotion and rollback so far, where a key is configured."""
+    if view.state.live and (key := configured_key()):
+        sign_moves(view.ledger, view.head, key)
 
 
 def sign_moves(ledger: Ledger, head: Head, key: Key) -> None:

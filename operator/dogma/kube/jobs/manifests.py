@@ -53,6 +53,7 @@ def job(owner: Json, task: Task, installation: Installation, store: str, entry: 
         labels[objects.CANDIDATE_KEY] = objects.bounded(task.subject)
     annotations = installation.jobs.annotations | workload.annotations
     annotations |= {objects.POINTER_KEY: objects.key_name(owner), objects.JOB_ID_KEY: task.id}
+    annotations[objects.SUBJECT_KEY] = task.subject
     pod_annotations = annotations | {
         "kubectl.kubernetes.io/default-container": WORKLOAD,
         "eks.amazonaws.com/skip-containers": WORKLOAD,

@@ -48,7 +48,7 @@ class Meter:
         self._ledger = ledger
         self._attempts: dict[str, _Attempt] = {}
 
-    def saw(self, task: Task, job: Json | None, pods: Sequence[Json], has_ended: bool) -> None:
+    def saw(self, task: Task, job: Json | None, pods: Sequence[Json], has_failed: bool) -> None:
         if (known := self._attempts.get(task.id)) and (job is None or uid_of(job) != known.uid):
             self._forget(task.id)
         if job is None:
@@ -61,7 +61,7 @@ class Meter:
                 attempt.pods[uid_of(pod)] = (time_of(started), end_of(pod, now))
                 # The pod's own, since the chart or a LimitRange may have filled them in.
                 attempt.cores = _cores(workload_of(pod).get("resources", {}))
-        if has_ended:
+        if has_failed:
             self._end(attempt, "failed")
 
     def saw_success(self, task: Task, manifest: Manifest) -> None:
@@ -86,11 +86,10 @@ class Meter:
         self._end(self._attempts[job_id], "interrupted")
         del self._attempts[job_id]
 
-    def _end(self, attempt: _Attempt, unless_committed: str) -> None:
+    def _end(self, attempt: _Attempt, outcome: str) -> None:
         if not attempt.is_noted and attempt.task.job.stage in usage.STAGES:
-            outcome = (
-                "succeeded" if jobs.find_manifest(self._ledger.store, attempt.task.id) else unless_committed
-            )
+            if outcome != "succeeded" and jobs.find_manifest(self._ledger.store, attempt.task.id):
+                outcome = "succeeded"
             self._note(attempt.task, outcome, attempt.uid, attempt.usage())
             attempt.is_noted = True
 

@@ -112,6 +112,12 @@ def is_over(pod: Json) -> bool:
     return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
 
 
+def may_act(pod: Json, now: datetime) -> bool:
+    """A pod on a dead node never ends, so its grace is the limit."""
+    deadline = pod["metadata"].get("deletionTimestamp")
+    return not is_over(pod) and (deadline is None or time_of(deadline) > now)
+
+
 def _interruption_of(pod: Json) -> Interrupted | Broken | None:
     status = pod.get("status", {})
     if status.get("phase") == "Failed" and status.get("reason") not in (None, "", "Terminated", "Preempting"):

@@ -17,6 +17,7 @@ from dogma.kube.runtime.cluster import Cluster
 from dogma.kube.runtime.objects import annotation, name_of, time_of, uid_of
 from dogma.ledger.chain import Ledger
 from dogma.loop.reconcile import utc_now
+from dogma.loop.retries import Backoff
 from dogma.loop.runner import Exited, Failure, Running, Task, Waiting, masked
 from dogma_protocol import exits, jobs
 from dogma_protocol.jobs import Manifest, Stage
@@ -24,7 +25,6 @@ from dogma_protocol.records import Json, Stored
 
 T = TypeVar("T")
 
-_FIRST_RETRY, _LAST_RETRY = timedelta(seconds=2), timedelta(minutes=5)
 _LOOK_AGAIN_AFTER = timedelta(seconds=5)
 _KEPT_LINES = 5000
 _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.1, 2  # For a manifest, after a workload's end.
@@ -44,7 +44,7 @@ class _Memory:
     failures: int = 0  # Before that one.
     since: datetime = field(default_factory=utc_now)
     turn_since: datetime | None = None
-    recorded_pods: set[str] = field(default_factory=set)
+    images: dict[str, str] = field(default_factory=dict)  # By pod, as recorded.
     told_pods: dict[str, datetime] = field(default_factory=dict)
     answers: dict[str, tuple[datetime, object]] = field(default_factory=dict)
 
@@ -56,13 +56,15 @@ class JobRunner:
         self._key = (ledger.namespace, ledger.name)
         self._memories: dict[str, _Memory] = {}
         self._leaving: set[str] = set()
+        self._strangers: dict[str, datetime] = {}  # Jobs that we never asked for, and since when.
         self._meter = Meter(ledger)
 
     def observe(self, task: Task) -> Waiting | Running | Exited | Failure | None:
         job = self._cluster.cache.get(JOBS, self._key, manifests.job_name(self._ledger.name, task))
         own = self._cluster.cache.pods_of(job) if job else []
         seen = self._read(task, job, own, self._memories.setdefault(task.id, _Memory()))
-        self._meter.saw(task, job, own, isinstance(seen, Exited | Failure))
+        has_failed = isinstance(seen, Failure) or seen == Exited(None)
+        self._meter.saw(task, job, own, has_failed)
         return seen
 
     def _read(
@@ -70,7 +72,7 @@ class JobRunner:
     ) -> Waiting | Running | Exited | Failure | None:
         if memory.failure:
             # One that is still wanted was not the workload's own, or not a candidate's, so it is tried again.
-            if utc_now() - memory.since < min(_FIRST_RETRY * 2 ** min(memory.failures, 10), _LAST_RETRY):
+            if utc_now() - memory.since < Backoff().after(memory.failures + 1):
                 return memory.failure
             self._memories[task.id] = _Memory(failures=memory.failures + 1)
             return self._restart(job) if job else None
@@ -80,8 +82,10 @@ class JobRunner:
             self._record_images(task, own, memory)
         reading = pods.read(task, job, own, self._surroundings(job, memory))
         self._tell_exits(task, own, reading, memory)
-        if isinstance(reading, Exited) or self._has_committed(task, memory):
-            return Exited()
+        if isinstance(reading, Exited):
+            return Exited(jobs.find_manifest(self._store, task.id))
+        if manifest := self._early_manifest(task, memory):
+            return Exited(manifest)
         has_begun = not isinstance(reading, Waiting) or any(map(pods.has_started, own))
         is_misplaced = not has_begun and annotation(job, objects.WORKLOAD_KEY) != task.workload.identity()
         is_leaving = uid_of(job) in self._leaving or objects.is_deleting(job)
@@ -123,16 +127,37 @@ class JobRunner:
             )
             cluster.wake(self._key, 0)
 
+    def has_rival(self, task: Task) -> bool:
+        cache = self._cluster.cache
+        acting = (pod for pod in cache.of(PODS, self._key).values() if pods.may_act(pod, utc_now()))
+        return any(
+            body["metadata"]["labels"].get(objects.STAGE_LABEL) == task.job.stage
+            and annotation(body, objects.SUBJECT_KEY) == task.subject
+            and annotation(body, objects.JOB_ID_KEY) != task.id
+            for body in (*cache.of(JOBS, self._key).values(), *acting)
+        )
+
     def cancel_others(self, wanted: Collection[str]) -> None:
         self._meter.forget_others(wanted)
-        self._memories = {job_id: memory for job_id, memory in self._memories.items() if job_id in wanted}
         present = self._cluster.cache.of(JOBS, self._key).values()
-        self._leaving &= {uid_of(job) for job in present}
+        self._leaving &= (uids := {uid_of(job) for job in present})
+        self._strangers = {uid: since for uid, since in self._strangers.items() if uid in uids}
         for job in present:
-            is_newer = int(annotation(job, objects.ENTRY_KEY) or 0) > self._ledger.last_seen
             is_ours = job["metadata"]["labels"].get(objects.STAGE_LABEL) in self._stages
-            if is_ours and annotation(job, objects.JOB_ID_KEY) not in wanted and not is_newer:
+            if is_ours and annotation(job, objects.JOB_ID_KEY) not in wanted and not self._may_be_ahead(job):
                 self._remove(job, with_service=True)
+        self._memories = {job_id: memory for job_id, memory in self._memories.items() if job_id in wanted}
+
+    def _may_be_ahead(self, job: Json) -> bool:
+        """Whether another operator may have started it on news that has yet to reach us: an entry, or a Job's end."""
+        entry = int(annotation(job, objects.ENTRY_KEY) or 0)
+        is_known = annotation(job, objects.JOB_ID_KEY) in self._memories or uid_of(job) in self._leaving
+        if entry != self._ledger.last_seen or is_known:
+            return entry > self._ledger.last_seen
+        left = self._strangers.setdefault(uid_of(job), utc_now()) + _LOOK_AGAIN_AFTER - utc_now()
+        if is_spared := left > timedelta(0):
+            self._cluster.wake(self._key, left.total_seconds())
+        return is_spared
 
     def image_id(self, task: Task, manifest: Manifest) -> str | None:
         self._meter.saw_success(task, manifest)
@@ -141,14 +166,12 @@ class JobRunner:
         ).partition("@")
         if pinned or task.job.stage != "challenge":
             return digest or None
-        self._record_images(
-            task,
-            list(self._cluster.cache.of(PODS, self._key).values()),
-            self._memories.get(task.id, _Memory()),
-        )
-        key = _image_key(task.id, manifest.attempt)
-        data = self._store.find(key)
-        return ImageAsRun.from_bytes(data, key).image_id if data else None
+        memory = self._memories.get(task.id, _Memory())
+        self._record_images(task, list(self._cluster.cache.of(PODS, self._key).values()), memory)
+        if manifest.attempt in memory.images:
+            return memory.images[manifest.attempt]
+        image = self._store.find_record(_image_key(task.id, manifest.attempt), ImageAsRun)
+        return image.image_id if image else None
 
     def _tell_exits(self, task: Task, own: list[Json], reading: pods.Reading, memory: _Memory) -> None:
         for pod in own:
@@ -156,30 +179,25 @@ class JobRunner:
                 exits.tell(self._store, task.id, uid_of(pod), ending)
                 memory.told_pods[uid_of(pod)] = utc_now()
 
-    def _has_committed(self, task: Task, memory: _Memory) -> bool:
+    def _early_manifest(self, task: Task, memory: _Memory) -> Manifest | None:
         """Asked only just after a workload's end, to save the second that the kubelet takes to notice."""
         if not memory.told_pods:
-            return False
+            return None
         waited = (utc_now() - max(memory.told_pods.values())).total_seconds()
         if waited > _LAST_LOOK_SECONDS:
-            return False
-        if waited >= _FIRST_LOOK_SECONDS and jobs.find_manifest(self._store, task.id):
-            return True
+            return None
+        if waited >= _FIRST_LOOK_SECONDS and (manifest := jobs.find_manifest(self._store, task.id)):
+            return manifest
         self._cluster.wake(self._key, max(waited / 2, _FIRST_LOOK_SECONDS))
-        return False
+        return None
 
     def _without_job(self, name: str, memory: _Memory) -> Waiting | None:
         if memory.refusal and utc_now() - memory.refusal[0] < _LOOK_AGAIN_AFTER:
             return memory.refusal[1]
         for pod in self._cluster.cache.of(PODS, self._key).values():
-            # Its last snapshot may be on its way. A pod on a dead node never ends, so its grace is the limit.
-            deadline = pod["metadata"].get("deletionTimestamp")
-            is_leaving = deadline is not None and time_of(deadline) > utc_now() and not pods.is_over(pod)
-            if (
-                pod["metadata"]["labels"].get(objects.JOB_LABEL) == name
-                and is_leaving
-                and pods.has_started(pod)
-            ):
+            # Its last snapshot may be on its way.
+            is_leaving = objects.is_deleting(pod) and pods.may_act(pod, utc_now()) and pods.has_started(pod)
+            if is_leaving and pod["metadata"]["labels"].get(objects.JOB_LABEL) == name:
                 return Waiting("Restarting", "It was interrupted, and resumes once its old pod has stopped.")
         return None
 
@@ -214,14 +232,12 @@ class JobRunner:
     def _record_images(self, task: Task, candidates: list[Json], memory: _Memory) -> None:
         """Only the pod's status tells which image ran, and the pod may be gone when that is needed."""
         for pod in candidates:
-            is_new = (
-                annotation(pod, objects.JOB_ID_KEY) == task.id and uid_of(pod) not in memory.recorded_pods
-            )
+            is_new = annotation(pod, objects.JOB_ID_KEY) == task.id and uid_of(pod) not in memory.images
             if is_new and (image_id := pods.image_id(pod)):
                 self._store.create(
                     _image_key(task.id, uid_of(pod)), [ImageAsRun(image_id=image_id).to_bytes()]
                 )
-                memory.recorded_pods.add(uid_of(pod))
+                memory.images[uid_of(pod)] = image_id
 
     def _keep_log(self, job_id: str, pod: Json) -> str:
         text = ""

@@ -1,4 +1,4 @@
-"""The followers that act on `deliver`, `watch` and `notify`. Each does nothing until the ledger declares its part."""
+"""The followers that act on `deliver`, `watch` and `notify`. `kube/operator.py` says what concerns each."""
 
 import base64
 from contextlib import suppress
@@ -19,28 +19,27 @@ from dogma.followers.notifying import NoticeFollower
 from dogma.followers.outbound import CallError
 from dogma.followers.prometheus import Prometheus
 from dogma.followers.queue import Key
+from dogma.followers.stalls import StallFollower
 from dogma.followers.watch import WatchFollower
-from dogma.kube.jobs import manifests, pods
 from dogma.kube.jobs.runner import JobRunner
 from dogma.kube.production.rollouts import Rollouts
-from dogma.kube.runtime import objects
-from dogma.kube.runtime.client import JOBS, PODS, POINTERS, Endpoint
+from dogma.kube.production.stalls import shown_stalls
+from dogma.kube.runtime.client import POINTERS, Endpoint
 from dogma.kube.runtime.cluster import Cluster
 from dogma.kube.status.writing import announce
 from dogma.ledger.chain import Ledger
 from dogma.loop.decide import Decision
-from dogma.loop.reconcile import utc_now
-from dogma.loop.runner import Task
 from dogma.loop.specs import Applied
-from dogma.tools.signing import sign
+from dogma.tools.attest import sign
 from dogma_protocol import documents
 from dogma_protocol.errors import CorruptError
-from dogma_protocol.records import Json, Record
+from dogma_protocol.records import Record
 
 R = TypeVar("R", bound=Record)
 
 _SECRETS = Endpoint("v1", "secrets")
 _WHILE_DELIVERING_SECONDS, _WHILE_FAILING_SECONDS, _FOR_DRIFT_SECONDS = 0.5, 5, 30
+_FOR_STALLS_SECONDS = 5
 
 
 class _Follower:
@@ -68,6 +67,13 @@ class _Follower:
         if (value := body.get("data", {}).get(reference.key)) is None:
             raise CallError(f"There is no Secret {reference.name} with the key {reference.key}. Create it.")
         return base64.b64decode(value).decode("utf-8-sig", "replace").strip()
+
+    def _send(self, receiver: Receiver, notice: Notice) -> None:
+        send = partial(sending.send, hosts=self._cluster.installation.outbound.allowed_hosts)
+        if receiver.cloud_events:
+            send(self._secret(receiver.cloud_events), notice.cloud_event(self._ledger))
+        elif receiver.chat:
+            send(self._secret(receiver.chat), notice.chat(self._ledger))
 
     def _complain(self, reason: str, message: str) -> None:
         if body := self._cluster.cache.get(POINTERS, self._key, self._key[1]):
@@ -101,7 +107,7 @@ class Delivering(_Follower):
         targets = self._spec("deliver", Target)
         if self._follower is None:
             # With the loop's ledger, which knows the head: a runner spares Jobs from entries past it.
-            runner = _DeliveryRunner(self._cluster, decision.view.ledger, stages=["deliver"])
+            runner = JobRunner(self._cluster, decision.view.ledger, stages=["deliver"])
             self._follower = DeliveryFollower(self._ledger, runner, Rollouts(self._cluster, self._key))
         self._follower.deliver(
             decision.view, targets, is_declared=isinstance(decision.situation.specs.pointer, Applied)
@@ -121,7 +127,7 @@ class Watching(_Follower):
         return WatchFollower(self._ledger, prometheus.read)
 
     def __call__(self, decision: Decision) -> float | None:
-        if not (decision.view.state.open_watch and (watches := self._spec("watch", Watch))):
+        if not (watches := self._spec("watch", Watch)):
             return None
         again = self._follower.watch(decision.view, watches[0])
         self._tell_the_loop(decision)
@@ -134,35 +140,16 @@ class Notifying(_Follower):
         return NoticeFollower(self._ledger, self._send, partial(self._complain, "NoticeNotSent"))
 
     def __call__(self, decision: Decision) -> float | None:
-        if not decision.view.state.production:
-            return None
-        return self._follower.notify(decision, self._spec("notify", Receiver))
-
-    def _send(self, receiver: Receiver, notice: Notice) -> None:
-        send = partial(sending.send, hosts=self._cluster.installation.outbound.allowed_hosts)
-        if receiver.cloud_events:
-            send(self._secret(receiver.cloud_events), notice.cloud_event(self._ledger))
-        elif receiver.chat:
-            send(self._secret(receiver.chat), notice.chat(self._ledger))
+        return self._follower.notify(decision.view, self._spec("notify", Receiver))
 
 
-class _DeliveryRunner(JobRunner):
-    def ensure(self, task: Task) -> None:
-        """Not while an older delivery to the same target runs, which could have the last word."""
+class TellingStalls(_Follower):
+    """It follows status, since a pointer that cannot be reconciled makes no decision."""
 
-        ours = manifests.job_name(self._ledger.name, task)
+    @cached_property
+    def _follower(self) -> StallFollower:
+        return StallFollower(self._ledger, self._send, partial(self._complain, "NoticeNotSent"))
 
-        def is_older(body: Json) -> bool:
-            """A Job's name is its stage, its subject and a hash."""
-            name: str = body["metadata"]["labels"][objects.JOB_LABEL]
-            return name != ours and name.rpartition("-")[0] == ours.rpartition("-")[0]
-
-        def may_act(pod: Json) -> bool:
-            # A pod on a dead node never ends, so its grace is the limit.
-            deadline = pod["metadata"].get("deletionTimestamp")
-            return not pods.is_over(pod) and (deadline is None or objects.time_of(deadline) > utc_now())
-
-        cache = self._cluster.cache
-        running = [*cache.of(JOBS, self._key).values(), *filter(may_act, cache.of(PODS, self._key).values())]
-        if not any(map(is_older, running)):
-            super().ensure(task)
+    def __call__(self) -> float:
+        self._follower.notify(shown_stalls(self._cluster.cache, self._key), self._spec("notify", Receiver))
+        return _FOR_STALLS_SECONDS

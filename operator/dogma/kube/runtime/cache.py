@@ -8,7 +8,15 @@ from cachetools import FIFOCache
 
 from dogma.followers.queue import Key
 from dogma.kube.runtime.client import CORPORA, JOBS, PODS, POINTERS, Endpoint
-from dogma.kube.runtime.objects import CORPUS_PREFIX, POINTER_KEY, annotation, controller_of, name_of, uid_of
+from dogma.kube.runtime.objects import (
+    CORPUS_PREFIX,
+    POINTER_KEY,
+    annotation,
+    controller_of,
+    name_of,
+    resource_version,
+    uid_of,
+)
 from dogma_protocol.records import Json
 
 _REMEMBERED_DELETIONS = 4096
@@ -60,7 +68,7 @@ class Cache:
         body = body | {"metadata": {k: v for k, v in body["metadata"].items() if k != "managedFields"}}
         with self._lock:
             known = self._objects[resource].get(key, {}).get(name_of(body))
-            if uid_of(body) in self._deleted or (known and _version(known) >= _version(body)):
+            if uid_of(body) in self._deleted or (known and resource_version(known) >= resource_version(body)):
                 return
             self._objects[resource].setdefault(key, {})[name_of(body)] = body
             if resource == PODS:
@@ -86,12 +94,12 @@ class Cache:
         """A watch that reconnects never tells of what was deleted meanwhile; a list does."""
         listed, as_of = set(), 0
         for page in pages:
-            as_of = _version(page)
+            as_of = resource_version(page)
             for body in page["items"]:
                 listed.add(uid_of(body))
                 self.put(resource, body)
         for body in self.everywhere(resource, namespace):
-            if uid_of(body) not in listed and _version(body) <= as_of:
+            if uid_of(body) not in listed and resource_version(body) <= as_of:
                 self.remove(resource, body)
 
     def _is_urgent(self, resource: Endpoint, known: Json | None, body: Json) -> bool:
@@ -118,10 +126,6 @@ def _key_of(resource: Endpoint, body: Json) -> Key | None:
     else:
         pointer = name_of(body) if resource == POINTERS else body.get("spec", {}).get("livePointer")
     return (body["metadata"]["namespace"], pointer) if pointer else None
-
-
-def _version(body: Json) -> int:
-    return int(body["metadata"]["resourceVersion"])
 
 
 def _intent(body: Json) -> tuple[str, int | None]:

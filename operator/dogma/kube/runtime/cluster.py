@@ -14,8 +14,11 @@ from dogma.kube.runtime.installation import Installation
 from dogma_protocol import documents
 from dogma_protocol.store import Store
 
+# For news that no decision waits for. A starting pod's steps then make one write of status between them, and
+# two operators that disagree for a moment on a status do not overwrite it in a tight loop.
+UNHURRIED_SECONDS = 1
 _POLL_SECONDS = 5
-_POLLS_A_SECOND = 10  # Over all Jobs. More would keep those with news waiting.
+_POLLS_A_SECOND = 4  # Over all Jobs. More would keep those with news waiting.
 
 log = logging.getLogger(__name__)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from prometheus_client import Counter, Gauge, Histogram
 
+from dogma.kube.runtime.objects import resource_version
 from dogma_protocol.records import Json
 
 RECONCILE_SECONDS = Histogram("dogma_reconcile_seconds", "Time to reconcile one pointer.")
@@ -43,11 +44,12 @@ def counting_missed(resource: str, pages: Iterable[Json], known: Callable[[], li
     missed, unlisted, as_of = 0, {}, 0
     for page in pages:
         if not as_of:  # Every page shows the moment of the first.
-            as_of, unlisted = _version(page), {body["metadata"]["uid"]: _version(body) for body in known()}
-        missed += sum(unlisted.pop(body["metadata"]["uid"], 0) < _version(body) for body in page["items"])
+            as_of, unlisted = (
+                resource_version(page),
+                {body["metadata"]["uid"]: resource_version(body) for body in known()},
+            )
+        missed += sum(
+            unlisted.pop(body["metadata"]["uid"], 0) < resource_version(body) for body in page["items"]
+        )
         yield page
     _MISSED.labels(resource).inc(missed + sum(version <= as_of for version in unlisted.values()))
-
-
-def _version(body: Json) -> int:
-    return int(body["metadata"]["resourceVersion"])

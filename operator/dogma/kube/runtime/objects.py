@@ -12,7 +12,7 @@ MANAGED_SELECTOR = "app.kubernetes.io/managed-by=dogma"
 JOB_LABEL, STAGE_LABEL = f"{GROUP}/job", f"{GROUP}/stage"
 POINTER_KEY, CYCLE_KEY, CANDIDATE_KEY = (f"{GROUP}/{name}" for name in ("pointer", "cycle", "candidate"))
 JOB_ID_KEY, ENTRY_KEY = f"{GROUP}/job-id", f"{GROUP}/ledger-entry"
-WORKLOAD_KEY = f"{GROUP}/workload"
+WORKLOAD_KEY, SUBJECT_KEY = f"{GROUP}/workload", f"{GROUP}/subject"
 # A Corpus may be named as a pointer is. No resource's name has an underscore, but a label's value may.
 CORPUS_PREFIX = "corpus_"
 _HASH_LENGTH = 10
@@ -38,6 +38,10 @@ def key_name(owner: Json) -> str:
 
 def uid_of(body: Json) -> str:
     return str(body["metadata"]["uid"])
+
+
+def resource_version(body: Json) -> int:
+    return int(body["metadata"]["resourceVersion"])
 
 
 def version_of(body: Json) -> str:

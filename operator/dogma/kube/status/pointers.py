@@ -11,7 +11,6 @@ from dogma.kube.status.writing import CONFLICT_SECONDS, announce, write_status
 from dogma.ledger import history, live
 from dogma.loop.decide import Decision
 from dogma.status.pointer import SHOWN_MOVES, pointer_status
-from dogma_protocol import jobs, trees
 from dogma_protocol.records import Json
 
 _MAX_NAME = 253
@@ -49,7 +48,7 @@ class ConfigMapFollower:
             return None
         model = state.live.model
         data = {
-            "uri": f"{self._cluster.store.uri}/{trees.folder_of(model.checkpoint, jobs.home_of(model.job))}",
+            "uri": decision.view.uri_of(model),
             "digest": model.checkpoint,
             "candidate": model.candidate,
             "revision": str(state.revision),

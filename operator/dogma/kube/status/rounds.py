@@ -31,9 +31,7 @@ class CycleFollower:
         self._cluster, self._key, self._writer = cluster, key, StatusWriter(cluster, CYCLE)
 
     def __call__(self, decision: Decision) -> float | None:
-        # One with an event does not yet say what everything waits for.
-        cycles = decision.situation.specs.cycles
-        return None if decision.event else self._writer.each(cycles, partial(self._show, decision))
+        return self._writer.each(decision.situation.specs.cycles, partial(self._show, decision))
 
     def _show(self, decision: Decision, name: str) -> bool:
         now, body = decision.situation, self._cluster.cache.get(CYCLES, self._key, name)
@@ -55,14 +53,12 @@ class CycleFollower:
 class CandidateFollower:
     def __init__(self, cluster: Cluster, key: Key) -> None:
         self._cluster, self._key, self._writer = cluster, key, StatusWriter(cluster, CANDIDATE)
-        self._read: int | None = None
+        self._read = 0
         self._concerned: set[str] = set()  # By entries since their status was last written.
 
     def __call__(self, decision: Decision) -> float | None:
         view = decision.view
-        for number in range(
-            (view.head.number if self._read is None else self._read) + 1, view.head.number + 1
-        ):
+        for number in range(max(self._read, view.ledger.first_seen or 0) + 1, view.head.number + 1):
             if isinstance(event := view.ledger.event(number).event, AboutCandidate):
                 # A control's verdict completes its sibling's status.
                 self._concerned |= {event.candidate, event.candidate.removesuffix("-control")}

@@ -67,11 +67,13 @@ class Rehearsal:
         self._spec = own.spec.replace(
             rounds=1, schedule=None, suspend=False, start=None, control=False, budget=budget, trial_budget={}
         ).replace(trigger=None, max_data_age=None)
-        self._loop = Loop(
-            written.namespace,
-            written.name,
-            replace(pointer, spec=pointer.spec.replace(request=None, retention=None, approval="Automatic")),
-            {cycle: replace(own, spec=self._spec)},
+        # Its models are thrown away, so none may reach a target.
+        spec = pointer.spec.replace(request=None, retention=None, approval="Automatic", deliver=[])
+        self._loop = replace(
+            written,
+            pointer=replace(pointer, spec=spec),
+            cycles={cycle: replace(own, spec=self._spec)},
+            candidates={},
         )
         self._ledger, self._outcome = Ledger(scratch, written.namespace, written.name), CheckResult(cycle)
 
@@ -221,7 +223,7 @@ class Rehearsal:
         workload = self._spec.trainer if job.stage == "train" else self._loop.pointer.spec.evaluator
         task = Task(job, workload, self._outcome.cycle, self._outcome.cycle)
         try:
-            return loop.run_one(self._ledger, task, self._loop.folder_of(task))
+            return loop.run_one(self._ledger, task, self._loop.folder_of(task), self._loop.secrets)
         except StoreError:
             raise
         except DogmaError as failure:
