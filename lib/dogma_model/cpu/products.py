@@ -10,7 +10,7 @@ from dogma_model.backend import Floats
 from dogma_model.cpu import tiled
 
 _CACHE_LINE = 64
-_LARGEST_TILED = 500_000  # Weights in a matrix. Beyond that, BLAS's copying no longer shows.
+_LARGEST_TILED = 200_000  # Weights in a matrix. Beyond that, BLAS's copying no longer shows.
 
 
 def aligned(size: int) -> Floats:
