@@ -72,6 +72,7 @@ def _register(
             versions.require_no_leak(reference, (old, told), (corpus, report), assembled.leaks)
             return _as_it_was(store, Built(taken, old, told), output / "registered")
     else:
+        result.announce(output, store)
         corpus = result.corpus(output, store)  # Under a version that is taken, this restores what is missing.
     registration = versions.add(store, declared, namespace, (corpus, report), datetime.now(UTC))
     while not sweeps.is_whole(store, corpus):

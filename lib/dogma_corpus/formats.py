@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from dogma_corpus import chats
-from dogma_corpus.files import InputFile as InputFile
-from dogma_corpus.files import Lines, decompressed
+from dogma_corpus.files import InputFile, Lines, decompressed
 from dogma_corpus.pieces import MAX_PIECE
 
 Format = Literal["fasta", "fastq", "genbank", "jsonl", "lines", "plain"]

@@ -7,7 +7,7 @@ from itertools import count
 from dogma_corpus.report import BuildReport
 from dogma_corpus.spec import Blame, ContentSpec
 from dogma_protocol import blobs, corpora, series
-from dogma_protocol.builds import Related
+from dogma_protocol.builds import Related, unfinished_key
 from dogma_protocol.corpora import DEFAULT_NAMESPACE, LATEST, Corpus, Registration, Split
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.store import Store
@@ -57,6 +57,14 @@ def add(
     store: Store, declared: ContentSpec, namespace: str | None, build: Build, time: datetime
 ) -> Registration:
     """Without a `version`, content that differs from the newest version's gets the next number."""
+    registration = _register(store, declared, namespace, build, time)
+    store.delete(unfinished_key(registration.digest))
+    return registration
+
+
+def _register(
+    store: Store, declared: ContentSpec, namespace: str | None, build: Build, time: datetime
+) -> Registration:
     (corpus, report), name, seen_from = build, str(declared.name), namespace or DEFAULT_NAMESPACE
     latest = latest_own(store, name, namespace)
     if (version := declared.version) is None:

@@ -1,16 +1,19 @@
 """What the engine and its own Jobs over corpora say to each other: a build, and an audit of many versions."""
 
+from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import Field
 
 from dogma_protocol import blobs, series, sketches, trees
-from dogma_protocol.corpora import Corpus, CorpusSource, SuitePart
+from dogma_protocol.corpora import LATEST, Corpus, CorpusSource, Registration, SuitePart
 from dogma_protocol.messages import AuditResult, Report
-from dogma_protocol.records import Digest, Json, Record, Stored
+from dogma_protocol.records import Digest, Json, Record, Stored, digest_of, hex_of
 from dogma_protocol.store import Store
 
 SAMPLES = "samples/"  # In the store, and in a build's $DOGMA_IN.
+UNFINISHED = "unfinished/"  # Names each corpus whose files may be in the store, until it has a version.
 SOURCES = "/sources"  # Where a build on a cluster finds its volumes.
 SOURCES_KEYS = {
     "AWS_ACCESS_KEY_ID": "DOGMA_SOURCES_ACCESS_KEY_ID",
@@ -46,16 +49,8 @@ class BuildResult(Report):
 
     def corpus(self, folder: Path, store: Store | None = None) -> Corpus:
         """Given a store, its files are put there."""
-
-        def tree_of(name: str) -> str:
-            return trees.put(store, folder, name) if store else trees.digest_of_folder(folder, name)
-
-        corpus = Corpus(
-            sources=self.sources,
-            train=tree_of("train"),
-            held_out=tree_of("heldout"),
-            sealed=tree_of("sealed") if any("sealed" in source.symbols for source in self.sources) else None,
-            suite=self.suite or None,
+        corpus = self._of_trees(
+            lambda name: trees.put(store, folder, name) if store else trees.digest_of_folder(folder, name)
         )
         if store and not sketches.is_stored(store, corpus.held_out):
             sketches.put(store, corpus.held_out, self.sketch)
@@ -63,15 +58,37 @@ class BuildResult(Report):
             series.note_growth(store, str(self.holds), corpus.train)
         return corpus
 
+    def announce(self, folder: Path, store: Store, report: str | None = None) -> None:
+        """Comes before its files are stored, so that they can be erased should it never get a version."""
+        corpus = self._of_trees(lambda name: blobs.put(store, trees.describe(folder, name).to_bytes()))
+        digest = blobs.put(store, corpus.to_bytes())
+        note = Registration(name="", version=LATEST, digest=digest, report=report, time=datetime.now(UTC))
+        store.delete(unfinished_key(digest))
+        store.create(unfinished_key(digest), [note.to_bytes()])
+
     def publish(self, store: Store, outputs: Path) -> dict[str, str]:
         """The digests of the corpus and of its report, for the manifest."""
         if not self.sources:
             return {}
         report = trees.read_untrusted(outputs, "report.json", _MAX_REPORT_BYTES)
+        self.announce(outputs, store, digest_of(report))
         return {
-            "corpus": blobs.put(store, self.corpus(outputs, store).to_bytes()),
+            "corpus": digest_of(self.corpus(outputs, store).to_bytes()),
             "report": blobs.put(store, report),
         }
+
+    def _of_trees(self, tree_of: Callable[[str], str]) -> Corpus:
+        return Corpus(
+            sources=self.sources,
+            train=tree_of("train"),
+            held_out=tree_of("heldout"),
+            sealed=tree_of("sealed") if any("sealed" in source.symbols for source in self.sources) else None,
+            suite=self.suite or None,
+        )
+
+
+def unfinished_key(corpus: str) -> str:
+    return UNFINISHED + hex_of(corpus)
 
 
 class JointAuditResult(AuditResult):

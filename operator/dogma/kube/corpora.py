@@ -37,6 +37,7 @@ from dogma_protocol.jobs import Manifest
 from dogma_protocol.records import Json, canonical, digest_of
 
 _WORKERS = 2
+_SWEEP_SECONDS = 3600
 
 log = logging.getLogger(__name__)
 
@@ -50,9 +51,18 @@ class Corpora:
         self.queue = WorkQueue(self._reconcile, metrics.count_failure)
         self._cluster, self._is_served = cluster, is_served
         self._controllers: dict[Key, CorpusController] = {}
+        self._sweeps = WorkQueue(self._sweep, metrics.count_failure)
 
     def start(self) -> None:
         self.queue.start(_WORKERS)
+        self._sweeps.start(1)
+        # Not at once: a build that ended while no operator ran is registered first.
+        self._sweeps.add(("*", "unfinished builds"), _SWEEP_SECONDS)
+
+    def _sweep(self, _: Key) -> float:
+        """Of the whole store, since a build may have been cancelled by the deletion of its Corpus."""
+        erasure.sweep_unfinished(self._cluster.store)
+        return _SWEEP_SECONDS
 
     def _reconcile(self, key: Key) -> float | None:
         if not self._is_served(key[0]) or (body := self._cluster.cache.owner(key)) is None:

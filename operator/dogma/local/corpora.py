@@ -35,7 +35,9 @@ class WrittenCorpus:
         from dogma_corpus.inputs import Access
 
         access = Access(self.document.file.parent, self.spec.s3.endpoint, self.spec.s3.region)
-        return build_from(self.content, self.blame, access, store, step, namespace)
+        built = build_from(self.content, self.blame, access, store, step, namespace)
+        erasure.sweep_unfinished(store)
+        return built
 
     def require_no_followers(self, store: Store) -> None:
         """A new shared version would be `latest` for each namespace that has no corpus of that name."""

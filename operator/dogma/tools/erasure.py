@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import cache
 
 from dogma.ledger import history
@@ -13,12 +14,15 @@ from dogma.ledger.events import TrialsClaimed
 from dogma.ledger.view import LedgerView
 from dogma.rules.lineage import Proposal
 from dogma_protocol import blobs, corpora, jobs, sweeps, trees
+from dogma_protocol.builds import UNFINISHED
 from dogma_protocol.corpora import Registration
 from dogma_protocol.errors import BadInputError, CorruptError
 from dogma_protocol.jobs import Manifest
 from dogma_protocol.records import Record, canonical
 from dogma_protocol.store import Store
 from dogma_protocol.trees import File
+
+ABANDONED_AFTER = timedelta(days=1)  # A build that is storing its files for longer must store them again.
 
 
 class Erasure(Record):
@@ -53,7 +57,14 @@ def find(store: Store, reference: str, namespace: str) -> Registration:
 
 
 def delete(store: Store, doomed: Sequence[Registration], *, dry_run: bool = False) -> Erasure:
-    """All of them or, if one is in use, none."""
+    """All of them or, if one is in use, none. A cancelled build may hold the same rows, so its files go too."""
+    erasure = _delete(store, doomed, dry_run=dry_run)
+    if not dry_run:
+        sweep_unfinished(store, older_than=timedelta(0))
+    return erasure
+
+
+def _delete(store: Store, doomed: Sequence[Registration], *, dry_run: bool = False) -> Erasure:
     _require_unused(store, doomed)
     if not dry_run:
         # Out of sight first, and only then asked about again: nothing can come to depend on them meanwhile.
@@ -84,7 +95,7 @@ def retain(
     seen = corpora.versions(store, name, namespace or corpora.DEFAULT_NAMESPACE)
     old = [each for each in seen if each.namespace == namespace][keep:]
     old += [
-        Registration.from_bytes(store.get(k), k)
+        store.get_record(k, Registration)
         for k in store.list(corpora.folder_of(name, namespace) + "deleting/")
     ]
     used = {use.digest for use in _uses(store, namespace)} if old else set()
@@ -93,7 +104,18 @@ def retain(
         for each in dict.fromkeys(old)
         if used.isdisjoint(_digests(store, each)) and each.reference not in named
     ]
-    return delete(store, doomed).references if doomed else []
+    return _delete(store, doomed).references if doomed else []
+
+
+def sweep_unfinished(store: Store, older_than: timedelta = ABANDONED_AFTER) -> None:
+    """Deletes the files of builds that never became a version. One that still does finds out, and mends it."""
+    for key in list(store.list(UNFINISHED)):
+        note = store.find_record(key, Registration)
+        if note and note.time and datetime.now(UTC) - note.time >= older_than:
+            sweep(store, [note])
+            # It may be storing files still, and be cancelled later.
+            if datetime.now(UTC) - note.time >= ABANDONED_AFTER:
+                store.delete(key)
 
 
 def sweep(store: Store, doomed: Sequence[Registration], *, dry_run: bool = False) -> Erasure:
@@ -228,4 +250,4 @@ def _records_among(store: Store, digests: Collection[str]) -> set[str]:
     manifests = (
         (key for key in store.list("jobs/") if key.split("/")[3:] == ["manifest.json"]) if objects else ()
     )
-    return records | (objects & {Manifest.from_bytes(store.get(key), key).result for key in manifests})
+    return records | (objects & {store.get_record(key, Manifest).result for key in manifests})

@@ -15,7 +15,7 @@ from dogma.loop.reconcile import carry_out, utc_now
 from dogma.loop.step import Situation
 from dogma.status.candidate import candidate_in_detail, candidate_spec, candidate_status
 from dogma.status.pointer import pointer_status
-from dogma.tools.signing import sign
+from dogma.tools.attest import sign
 from dogma_protocol.errors import BadInputError
 from dogma_protocol.store import Store
 
