@@ -115,6 +115,7 @@ def test_every_write_carries_the_checksum_that_object_lock_demands(store, client
     for size in (1, PART_BYTES + 1):
         assert store.create(str(size), [bytes(size)])
     assert ["Content-MD5" in headers for headers in sent] == [True] * 3
+    assert ["Expect" in headers for headers in sent[:2]] == [False, True], "a small one takes one round trip"
 
 
 def test_a_directory_bucket_is_refused(client):

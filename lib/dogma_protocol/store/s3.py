@@ -20,6 +20,7 @@ import boto3
 import botocore.session
 from botocore import exceptions as boto
 from botocore.config import Config
+from botocore.utils import determine_content_length
 
 from dogma_protocol.errors import BadInputError, NotFoundError, StoreError
 from dogma_protocol.store.base import Store
@@ -29,6 +30,7 @@ T = TypeVar("T")
 
 PART_BYTES = 16 << 20
 RANGE_BYTES = 8 << 20
+_SMALL_BYTES = 64 << 10
 _MAX_PARTS = 10_000
 _PARALLEL_REQUESTS = 3
 _ATTEMPTS = 4
@@ -66,9 +68,17 @@ def connect(signature: object = None, **settings: Any) -> Any:
         session, proxy = botocore.session.get_session(), os.environ.get("DOGMA_STORE_PROXY")
         session.set_default_client_config(Config(proxies={"http": proxy, "https": proxy} if proxy else None))
         config = _CONFIG.merge(Config(signature_version=signature)) if signature else _CONFIG
-        return boto3.session.Session(botocore_session=session).client("s3", config=config, **settings)
+        client = boto3.session.Session(botocore_session=session).client("s3", config=config, **settings)
     except (boto.BotoCoreError, ValueError) as error:
         raise BadInputError(f"Cannot set up S3: {error}. Correct the AWS_* variables.") from error
+    client.meta.events.register("before-sign.s3.PutObject", _send_small_bodies_at_once)
+    return client
+
+
+def _send_small_bodies_at_once(request: Any, **_: Any) -> None:
+    """boto3 asks leave to send any body, which makes two round trips of each ledger entry."""
+    if determine_content_length(request.data) <= _SMALL_BYTES:
+        del request.headers["Expect"]
 
 
 class S3Store(Store):
