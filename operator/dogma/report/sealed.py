@@ -1,6 +1,6 @@
 """Scores the live model on the sealed split, on this machine, with an evaluator that the user has named."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -18,8 +18,8 @@ _MOST_METRICS = 200
 
 def score(view: LedgerView, files: Sequence[Path]) -> SealedScore:
     """Whatever can be refused is refused before the ledger counts the look."""
-    evaluator, folder = _from_files(view, files) if files else (_built_in(view), Path.cwd())
-    run = partial(loop.run_one, view.ledger, folder=folder)
+    evaluator, folder, secrets = _from_files(view, files) if files else (_built_in(view), Path.cwd(), ())
+    run = partial(loop.run_one, view.ledger, folder=folder, secrets=secrets)
     look = sealed.open_split(view.ledger, evaluator, programs.identify(evaluator, "challenge", folder), run)
     manifest = run(look.task)
     found = jobs.load_result(view.store, manifest.result, ChallengeResult).metrics
@@ -38,11 +38,11 @@ def score(view: LedgerView, files: Sequence[Path]) -> SealedScore:
     )
 
 
-def _from_files(view: LedgerView, files: Sequence[Path]) -> tuple[Workload, Path]:
+def _from_files(view: LedgerView, files: Sequence[Path]) -> tuple[Workload, Path, Collection[str]]:
     ledger = view.ledger
     for written in manifests.read(files, ledger.namespace).loops:
         if (written.namespace, written.name) == (ledger.namespace, ledger.name):
-            return written.pointer.spec.evaluator, written.pointer.folder
+            return written.pointer.spec.evaluator, written.pointer.folder, written.secrets
     raise BadInputError(
         f"{', '.join(map(str, files))}: holds no LivePointer {ledger.name} for namespace {ledger.namespace}. "
         "Pass the file that does."

@@ -10,6 +10,7 @@ from dogma_corpus.report import BuildReport
 from dogma_protocol.corpora import Corpus, Registration, Split
 from dogma_protocol.messages import AuditResult, Overlap
 from dogma_protocol.records import Json, short
+from dogma_protocol.wording import counted
 
 if TYPE_CHECKING:
     from dogma.tools.erasure import Erasure, TrainedModel
@@ -53,7 +54,7 @@ def show_corpus(
         console().print(text(f"{registration.reference}  {registration.digest}", "bold"), soft_wrap=True)
         _print_sources(sources, [split for split in _SPLITS if corpus.sources_in(split)])
         for part in corpus.suite or []:
-            console().print(text(f"suite.{part.role}: {part.name}, {part.records:,} records"))
+            console().print(text(f"suite.{part.role}: {part.name}, {counted(part.records, 'record')}"))
         console().print(f"Real share of the training weight: {_share(described)}")
         if registration.newest and (detail or (report and report.newest)):
             console().print(f"Newest data: {registration.newest:%F %R} UTC")
