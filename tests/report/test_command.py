@@ -24,6 +24,8 @@ import json, os, pathlib, sys
 inputs = pathlib.Path(os.environ["DOGMA_IN"])
 if pathlib.Path("broken").exists():
     sys.exit("no licence")
+if "LAB_LOGIN" in os.environ:
+    sys.exit("saw the trainer's secret")
 level = float((inputs / "checkpoint/level").read_text())
 size = lambda split: max(f.stat().st_size for f in (inputs / "heldout" / split).rglob("*") if f.is_file())
 metrics = {f"{split}Perplexity": level + size(split) for split in ("test", "validation")}
@@ -91,6 +93,13 @@ def test_sealed_scores_the_sealed_split_and_counts_each_look_but_moves_nothing(l
     assert f"<b>{metric['sealed']:.6g}</b>" in (laptop.folder / "dna-report.html").read_text()
     assert facts_of(laptop).state == before
     laptop.dogma("verify", "dna")
+
+
+def test_the_sealed_evaluator_gets_no_secret_of_the_trainer(laptop, monkeypatch):
+    monkeypatch.setenv("LAB_LOGIN", "secret")
+    secret = {"name": "LAB_LOGIN", "valueFrom": {"secretKeyRef": {"name": "lab", "key": "login"}}}
+    laptop.write(POINTER, cycle(trainer={"command": ["true"], "env": [secret]}))
+    assert laptop.json("report", "dna", "--sealed", "-f", "loop.yaml")["sealedReads"] == 1
 
 
 def test_what_cannot_run_or_be_written_is_refused_before_it_costs_a_look(laptop):
