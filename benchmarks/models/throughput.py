@@ -118,7 +118,7 @@ def profile(corpus: Path, parameters: int) -> Result:
     """The shares of a step's time, on one thread."""
     with mock.patch.dict(os.environ, OMP_NUM_THREADS="1"):
         run = _trainer(corpus, parameters, LENGTHS[0])
-    from dogma_model.cpu import kernels, products, tiled
+    from dogma_model.cpu import kernels, products
 
     spent: Counter[str] = Counter()
 
@@ -134,7 +134,7 @@ def profile(corpus: Path, parameters: int) -> Result:
         return mock.patch.object(owner, name, call)
 
     parts = [(kernels, n, "Numba kernels") for n, value in vars(kernels).items() if hasattr(value, "py_func")]
-    parts += [(*each, "matrix products") for each in ((torch, "mm"), (np, "matmul"), (tiled, "multiply"))]
+    parts += [(*each, "matrix products") for each in ((torch, "mm"), (np, "matmul"))]
     parts += [(products.Bf16Products, name, "with rounding") for name in ("forward", "backward")]
     with ExitStack() as patches:
         for part in [*parts, (run.optimizer, "step", "optimizer")]:

@@ -6,7 +6,7 @@ import torch
 
 
 def main() -> None:
-    importlib.import_module("dogma_model.cpu.backend")  # Importing compiles.
+    importlib.import_module("dogma_model.cpu.kernels")  # Importing compiles.
     if torch.version.cuda:
         importlib.import_module("dogma_model.cuda.warm").compile_kernels()
 

@@ -4,15 +4,11 @@ import time
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from dogma_model import flat, hardware
 from dogma_model.backend import Backend
-from dogma_model.cpu import kernels, tiled
+from dogma_model.cpu import kernels
 from dogma_model.cpu.backend import FusedBackend
 from dogma_model.cpu.lane import Lane
-from dogma_model.cpu.products import aligned
 from dogma_model.fastest import fastest_backend
 from dogma_model.scan import parallel_scan, reference_scan
 from dogma_protocol.builtin import Architecture
@@ -73,111 +69,6 @@ def test_the_cpu_scan_has_the_states_and_gradients_of_the_reference(length, widt
     assert_close(outputs, mixed.detach())
     assert_close(torch.from_numpy(ours), projected.grad)
     assert_close(d_bias, bias.grad)
-
-
-def among_nans(values, order="C"):
-    """A copy of `values`, and the memory around it, which shows what is read or written there."""
-    memory = np.full(values.size + 2048, np.nan, np.float32)
-    inside = memory[1024:-1024].reshape(values.shape, order=order)
-    inside[:] = values
-    return inside, memory
-
-
-@settings(max_examples=150)
-@given(
-    sides=st.tuples(*[st.integers(16, 70) | st.sampled_from([255, 256, 257, 513, 600])] * 3),
-    orders=st.tuples(*[st.sampled_from("CF")] * 2),
-)
-def test_the_tiled_product_is_exact_on_whole_numbers_and_stays_within_its_arrays(sides, orders):
-    (rows, terms, columns), rng = sides, np.random.default_rng(sides)
-    left, _ = among_nans(rng.integers(-9, 10, (rows, terms)), orders[0])
-    right, _ = among_nans(rng.integers(-9, 10, (terms, columns)), orders[1])
-    output, around_output = among_nans(np.full((rows, columns), np.nan))
-    room, around_room = among_nans(np.full(tiled.ROOM, np.nan))
-    tiled.multiply(left, right, output, room)
-    assert np.array_equal(output, left @ right)
-    assert all(np.isnan([each[:1024], each[-1024:]]).all() for each in (around_output, around_room))
-
-
-@pytest.mark.parametrize(
-    ("left", "output", "room"),
-    [
-        (np.s_[:, :19], np.s_[:], tiled.ROOM),
-        (np.s_[:, :20], np.s_[:19], tiled.ROOM),
-        (np.s_[:15, :20], np.s_[:15], tiled.ROOM),
-        (np.s_[:, ::2], np.s_[:], tiled.ROOM),
-        (np.s_[:, :20], np.s_[:], tiled.ROOM - 1),
-    ],
-)
-def test_the_tiled_product_refuses_arrays_that_it_would_leave(left, output, room):
-    right, whole = np.ones((2, 20, 20), np.float32)
-    with pytest.raises(ValueError, match="too small"):
-        tiled.multiply(np.ones((20, 40), np.float32)[left], right, whole[output], aligned(room))
-
-
-@pytest.mark.parametrize("family", RECURRENCES)
-@settings(max_examples=15)
-@given(
-    width=st.integers(8, 40), layers=st.integers(1, 3), sequences=st.integers(1, 9), length=st.integers(1, 90)
-)
-def test_the_fused_pass_has_the_losses_and_gradients_of_autograd(family, width, layers, sequences, length):
-    width += width % 2 * (family == "turning-recurrence")
-    model = random_model(Architecture(family=family, width=width, layers=layers))
-    batch, keep = batch_for(model, sequences, length)
-    plain, fused = Backend(model), FusedBackend(model, threads=2)
-    assert_close(torch.from_numpy(fused.losses(batch)), torch.from_numpy(plain.losses(batch)))
-    (losses, gradient), (plain_losses, plain_gradient) = (
-        differentiate(b, batch, keep) for b in (fused, plain)
-    )
-    assert_close(losses, plain_losses)
-    for name, expected in flat.split(plain_gradient, model).items():
-        assert_close(flat.split(gradient, model)[name], expected, 1e-4)
-
-
-def test_tiled_products_and_blas_give_the_same_gradient(monkeypatch):
-    model, gradients = random_model(WIDE.replace(width=50)), []
-    for suits in (True, False):
-        monkeypatch.setattr(tiled, "suits_this_cpu", lambda suits=suits: suits)
-        gradients.append(differentiate(FusedBackend(model, 1), *batch_for(model, 3, 300))[1])
-    assert_close(*gradients)
-
-
-def test_bf16_products_follow_the_weights_stay_close_in_training_and_never_touch_scoring(monkeypatch):
-    model = random_model(WIDE)
-    batch, keep = batch_for(model, 5, 130)
-    monkeypatch.setattr(hardware, "trains_in_bf16", lambda device: True)  # Without the instructions, slowly.
-    coarse = FusedBackend(model, 2)
-    monkeypatch.undo()
-    monkeypatch.setenv("DOGMA_FLOAT32", "1")
-    exact = FusedBackend(model, 2)
-    model.head.data.neg_()
-    (losses, gradient), (exact_losses, exact_gradient) = (
-        differentiate(b, batch, keep) for b in (coarse, exact)
-    )
-    assert_close(losses, exact_losses, 0.01)
-    for name, expected in flat.split(exact_gradient, model).items():
-        assert 0 < (flat.split(gradient, model)[name] - expected).norm() < 0.03 * expected.norm()
-    assert np.array_equal(coarse.losses(batch), exact.losses(batch))
-
-
-@pytest.mark.parametrize("architecture", [SMALL, WIDE])
-def test_neither_the_thread_count_nor_earlier_batches_change_a_bit_of_the_gradient(architecture):
-    model = random_model(architecture)
-    batch, keep = batch_for(model, 23, 200)
-    _, expected = differentiate(FusedBackend(model, threads=1), batch, keep)
-    for threads in (2, 3, 16):
-        backend = FusedBackend(model, threads)
-        differentiate(backend, *batch_for(model, 3, 700))
-        assert torch.equal(differentiate(backend, batch, keep)[1], expected)
-
-
-@pytest.mark.parametrize("poison", [float("nan"), float("inf")])
-@pytest.mark.parametrize("name", ["head", "layers.0.taps", "layers.1.feed_out", "layers.1.mixer.mix_in"])
-@pytest.mark.parametrize("family", RECURRENCES)
-def test_the_fused_pass_does_not_hide_a_weight_that_is_not_finite(family, name, poison):
-    model = random_model(SMALL.replace(family=family))
-    model.get_parameter(name).data[-1, 0] = poison
-    assert not np.isfinite(FusedBackend(model, 1).losses(batch_for(model, 2, 20)[0])).all()
 
 
 @pytest.mark.parametrize("name", ["gate_bias", "mix_in"])

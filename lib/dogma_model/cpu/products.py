@@ -7,10 +7,8 @@ import torch
 from torch import Tensor
 
 from dogma_model.backend import Floats
-from dogma_model.cpu import tiled
 
 _CACHE_LINE = 64
-_LARGEST_TILED = 200_000  # Weights in a matrix. Beyond that, BLAS's copying no longer shows.
 
 
 def aligned(size: int) -> Floats:
@@ -20,32 +18,18 @@ def aligned(size: int) -> Floats:
 
 
 class Products:
-    """In float32, and not through torch's BLAS, which on some of AMD's CPUs runs at half the speed of NumPy's.
-
-    Each thread needs its own.
-    """
+    """In float32, through NumPy's BLAS: on AMD's CPUs, torch's runs at half the speed."""
 
     def __init__(self, weights: Mapping[str, Floats]) -> None:
         self._weights = weights
-        self._room = aligned(tiled.ROOM) if tiled.suits_this_cpu() else None
 
     def forward(self, name: str, given: Floats, output: Floats) -> None:
-        self._multiply(name, given, self._weights[name].T, output)
+        np.matmul(given, self._weights[name].T, out=output)
 
     def backward(self, name: str, d_output: Floats, given: Floats, d_given: Floats, d_weight: Floats) -> None:
         """`d_given` may be `given`."""
-        self._multiply(name, d_output.T, given, d_weight)
-        self._multiply(name, d_output, self._weights[name], d_given)
-
-    def _multiply(self, name: str, left: Floats, right: Floats, output: Floats) -> None:
-        suits = (
-            min(left.shape + right.shape) >= tiled.SHORTEST_SIDE
-            and self._weights[name].size <= _LARGEST_TILED
-        )
-        if suits and self._room is not None:
-            tiled.multiply(left, right, output, self._room)
-        else:
-            np.matmul(left, right, out=output)
+        np.matmul(d_output.T, given, out=d_weight)
+        np.matmul(d_output, self._weights[name], out=d_given)
 
 
 class Bf16Products:
