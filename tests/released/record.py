@@ -6,12 +6,14 @@ import random
 import sys
 import tarfile
 import tempfile
+from datetime import timedelta
 from pathlib import Path
 
 from dogma.api.pointer import Request, Retention
 from dogma.client import Pointer, Trace
 from dogma.followers.notifying import NoticeFollower
 from dogma.followers.prometheus import reading_of
+from dogma.followers.stalls import StallFollower
 from dogma.followers.watch import WatchFollower
 from dogma.ledger import history, usage
 from dogma.ledger.events import Usage
@@ -95,6 +97,16 @@ def _approve(world, candidate):
     carry_out(world.ledger(), request, lambda: world.now)
 
 
+def told_by(world):
+    """The occasions of which new followers tell the receivers, if the stored stalls began an hour ago."""
+    told = []
+    given = world.ledger(), lambda _, notice: told.append(notice.occasion), sys.exit, lambda: world.now
+    NoticeFollower(*given).notify(world.view, world.spec.notify)
+    stalls = dict.fromkeys(StallNote(world.ledger()).read(), world.now - timedelta(hours=1))
+    StallFollower(*given).notify(stalls, world.spec.notify)
+    return told
+
+
 def record(folder):
     """Three versions of a corpus, each of which makes a model that goes live, then rounds with trials."""
     os.environ["DOGMA_SIGNING_KEY"] = str(key_pair(folder))
@@ -150,10 +162,7 @@ def record(folder):
         world.reconcile()
     world.cycles["stalled"] = {"livePointer": "dna", "data": "missing:1"}
     StallNote(world.ledger()).keep(world.reconcile())
-    notices = NoticeFollower(world.ledger(), lambda *_: None, sys.exit, lambda: world.now)
-    for _ in range(2):  # A stall is told once it has lasted.
-        notices.notify(world.reconcile(), world.spec.notify)
-        world.wait(60)
+    assert {"Promoted", "Stalled"} <= set(told_by(world))
 
     notes = {
         "pointer": world.pointer,

@@ -6,14 +6,13 @@ import tomllib
 import pytest
 
 from dogma.client import Pointer
-from dogma.followers.notifying import NoticeFollower
 from dogma.ledger import history, live
 from dogma.ledger.events import PolicySet
 from dogma.report.figures import gather
 from dogma.report.page import render
 from dogma_protocol import corpora
 from tests.infrastructure.tools import ROOT
-from tests.released.record import HERE, world_on
+from tests.released.record import HERE, told_by, world_on
 
 RELEASES = sorted(path.name.removesuffix(".tar.xz") for path in HERE.glob("*[0-9].tar.xz"))
 
@@ -109,9 +108,7 @@ def test_what_it_signed_is_trusted_and_nothing_is_delivered_watched_or_told_agai
     model = Pointer("dna", world.store).pull(tmp_path / "model", trust=tmp_path / "key.pub")
     assert model.candidate == "evolve-3"
     assert "turning-recurrence" in (tmp_path / "model/dogma-model.json").read_text()
-    told = []
-    notices = NoticeFollower(world.ledger(), lambda _, notice: told.append(notice), told.append)
-    notices.notify(world.reconcile(), world.spec.notify)
+    told = told_by(world)
     world.deliver()
     assert (told, world.delivered, world.shown.watch.phase) == ([], [], "Passed")
     assert [each.reference for each in world.shown.deliveries] == ["there/evolve-3"]
