@@ -13,6 +13,7 @@ _GENOMES = {"ecoli_mg1655": 4, "saureus_col": 3, "mtuberculosis_h37rv": 4, "huma
 _OURS, _RIVALS = "turning-recurrence", ("long-convolution", "transformer")
 _RUNS = {
     "small": ("dna", 64, 2, 6e11, [f"{name}+rc" for name in (_OURS, "gated-recurrence", *_RIVALS)]),
+    "large": ("dna", 96, 3, 1.5e12, [f"{name}+rc" for name in (_OURS, *_RIVALS)]),
     "english": ("english", 64, 2, 6e11, [_OURS, "gated-recurrence"]),
     "gpu": ("dna", 192, 4, 4e14, [f"{name}+rc" for name in (_OURS, *_RIVALS)]),
 }
@@ -38,7 +39,7 @@ def corpora(data: Path) -> dict[str, dict[str, Any]]:
 @click.command(help=__doc__)
 @click.option("--data", required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--out", default="build/bench/families", type=click.Path(path_type=Path))
-@click.option("--run", "runs", multiple=True, type=click.Choice(list(_RUNS)), default=list(_RUNS)[:2])
+@click.option("--run", "runs", multiple=True, type=click.Choice(list(_RUNS)), default=list(_RUNS)[:3])
 def main(data: Path, out: Path, runs: Sequence[str]) -> None:
     def dogma(*arguments: object) -> None:
         command = [Path(sys.executable).with_name("dogma"), "--store", out / "store", *arguments]
