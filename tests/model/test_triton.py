@@ -12,8 +12,9 @@ from tests.model.support import needs_cuda
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="Triton is for Linux only")
 
-# Scans and norms: forward and backward in bf16, and forward in two more precisions. Then `carry` and `expand`.
-KERNELS = {"sm_80": 2 * (4 + 8) + 2 * (4 + 8) + 1, "sm_90": 2 * (4 + 8) + 2 * (4 + 8) + 1 + 3}
+# Scans, norms and taps: forward and backward in bf16, and forward in two more precisions. Then `carry` and `expand`.
+KERNELS = {"sm_80": (8 + 5 + 2) + 2 * (4 + 2 + 1) + 1}
+KERNELS["sm_90"] = KERNELS["sm_80"] + 3
 INTERPRETER = {"TRITON_INTERPRET": "1", "CUDA_VISIBLE_DEVICES": ""}
 
 # Permissions do not bind root, so the folder is made to look read-only to the code that asks.

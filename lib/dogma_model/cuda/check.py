@@ -51,11 +51,11 @@ def cases(
         return (given(outputs, inputs).detach() / math.sqrt(inputs)).to(precision).float().requires_grad_()
 
     stream = activations(width) if precision == torch.bfloat16 else given(_SEQUENCES, length, width)
-    added, taps = (stream, activations(width)), given(plain.TAPS, width)
+    added, tapped = (stream, activations(width)), (activations(width), given(plain.TAPS, width))
     fed = activations(width), matrix(plain.EXPANSION * width, width), matrix(width, plain.EXPANSION * width)
     found = [
-        KernelCase("normalization", fused.normalize, _normalize, added, precision),
-        KernelCase("convolution", fused.normalize, _normalize, (*added, taps), precision),
+        KernelCase("normalization", fused.add_and_normalize, _add_and_normalize, added, precision),
+        KernelCase("convolution", fused.convolve, plain.convolve, tapped, precision),
         KernelCase("feed-forward", fused.feed_forward, plain.feed_forward, fed, precision),
     ]
     if architecture.family == "gated-recurrence":
@@ -100,6 +100,5 @@ def _gated_scan(
     return plain.dropped(mixed_btc, keep_bc), last_bc
 
 
-def _normalize(stream: Tensor, update: Tensor, taps: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    normal = plain.normalize(stream + update)
-    return stream + update, normal if taps is None else plain.convolve(normal, taps)
+def _add_and_normalize(stream: Tensor, update: Tensor) -> tuple[Tensor, Tensor]:
+    return stream + update, plain.normalize(stream + update)

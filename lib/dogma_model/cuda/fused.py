@@ -100,39 +100,53 @@ def is_turning(vectors: Tensor, keep_bc: Tensor) -> bool:
     return len(vectors) > keep_bc.shape[1]
 
 
-class _Normalize(torch.autograd.Function):
+class _AddAndNormalize(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, stream: Tensor, update: Tensor, taps: Tensor | None) -> tuple[Tensor, Tensor]:
+    def forward(ctx: Any, stream: Tensor, update: Tensor) -> tuple[Tensor, Tensor]:
         sequences, length, width = stream.shape
-        total, result = _like(stream), _like(update)
-        scales, ctx.convolves = stream.new_empty(sequences, length, dtype=torch.float32), taps is not None
-        taps = scales if taps is None else taps  # Never read.
-        tile = tiles.norm(width, ctx.convolves)
-        spans = tile.grid(length)[0]
-        given = stream, update, taps, total, result, scales, length, spans, width
-        _launch(kernels.normalize, tile, (sequences * spans,), *given, CONVOLVES=ctx.convolves)
-        ctx.save_for_backward(total, scales, taps)
-        return total, result
+        rows = sequences * length
+        total, normal, scales = _like(stream), _like(update), stream.new_empty(rows, dtype=torch.float32)
+        tile, given = tiles.norm(width), (stream, update, total, normal, scales, rows, width)
+        _launch(kernels.add_and_normalize, tile, tile.grid(rows), *given)
+        ctx.save_for_backward(normal, scales)
+        return total, normal
 
     @staticmethod
-    def backward(ctx: Any, d_total: Tensor, d_result: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        sequences, length, width = d_total.shape
-        tile = tiles.norm_backward(width, ctx.convolves)
-        spans, d_added = tile.grid(length)[0], _like(d_total)
-        d_taps_by_span = d_total.new_empty(
-            ctx.convolves * sequences * spans, TAPS, width, dtype=torch.float32
+    def backward(ctx: Any, d_total: Tensor, d_normal: Tensor) -> tuple[Tensor, Tensor]:
+        given, d_added = (d_total, d_normal, *ctx.saved_tensors), _like(d_total)
+        rows, width = d_total.flatten(0, 1).shape
+        tile = tiles.norm_backward(width)
+        _launch(kernels.add_and_normalize_backward, tile, tile.grid(rows), *given, d_added, rows, width)
+        return d_added, d_added
+
+
+class _Convolve(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, normal: Tensor, taps: Tensor) -> Tensor:
+        sequences, length, width = normal.shape
+        local, ctx.sizes = _like(normal), (sequences * length, length, width)
+        _launch(
+            kernels.convolve,
+            tiles.TAPS,
+            tiles.TAPS.grid(sequences * length, width),
+            normal,
+            taps,
+            local,
+            *ctx.sizes,
         )
-        given = d_total, d_result, *ctx.saved_tensors, d_added, d_taps_by_span, length, spans, width
-        _launch(kernels.normalize_backward, tile, (sequences * spans,), *given, CONVOLVES=ctx.convolves)
-        return d_added, d_added, d_taps_by_span.sum(0) if ctx.convolves else None
+        ctx.save_for_backward(normal, taps)
+        return local
 
-
-_normalize: Callable[..., tuple[Tensor, Tensor]] = _Normalize.apply
-
-
-def normalize(stream_btc: Tensor, update_btc: Tensor, taps: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """Their sum; and that normalized and, given `taps`, convolved."""
-    return _normalize(stream_btc, update_btc, taps)
+    @staticmethod
+    def backward(ctx: Any, d_local: Tensor) -> tuple[Tensor, Tensor]:
+        normal, taps = ctx.saved_tensors
+        tile = tiles.TAPS_BACKWARD
+        grid = tile.grid(*normal.flatten(0, 1).shape)
+        d_normal, d_taps_by_tile = _like(normal), taps.new_empty(grid[0], TAPS, taps.shape[1])
+        _launch(
+            kernels.convolve_backward, tile, grid, d_local, normal, taps, d_normal, d_taps_by_tile, *ctx.sizes
+        )
+        return d_normal, d_taps_by_tile.sum(0)
 
 
 def _expand(given: Tensor, matrix: Tensor, active: Tensor | None = None) -> Tensor:
@@ -151,13 +165,6 @@ def _expand(given: Tensor, matrix: Tensor, active: Tensor | None = None) -> Tens
     return result
 
 
-def _d_matrix(d_outputs: Tensor, inputs: Tensor) -> Tensor:
-    """In parts, whose tiles fill all of a GPU's processors where one product's would leave some idle."""
-    parts = tiles.parts_of_gradient(len(inputs), min(inputs.shape[1], d_outputs.shape[1]))
-    by_part = torch.unflatten(d_outputs, 0, (parts, -1)).mT @ torch.unflatten(inputs, 0, (parts, -1))
-    return by_part.sum(0, dtype=torch.float32)
-
-
 class _FeedForward(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, normal: Tensor, feed_in: Tensor, feed_out: Tensor) -> Tensor:
@@ -170,7 +177,7 @@ class _FeedForward(torch.autograd.Function):
     def backward(ctx: Any, d_update: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         normal, feed_in, feed_out, active = ctx.saved_tensors
         d_inner = _expand(d_update, feed_out.T, active)
-        return d_inner @ feed_in, _d_matrix(d_inner, normal), _d_matrix(d_update, active)
+        return d_inner @ feed_in, d_inner.T @ normal, d_update.T @ active
 
 
 _feed_forward: Callable[..., Tensor] = _FeedForward.apply
@@ -187,3 +194,7 @@ def feed_forward(normal_btc: Tensor, feed_in: Tensor, feed_out: Tensor) -> Tenso
     if not _suits_descriptors(normal_btc):
         return stack.feed_forward(normal_btc, feed_in.to(normal_btc.dtype), feed_out.to(normal_btc.dtype))
     return _feed_forward(normal_btc.flatten(0, 1), feed_in, feed_out).view(normal_btc.shape)
+
+
+add_and_normalize: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] = _AddAndNormalize.apply
+convolve: Callable[[Tensor, Tensor], Tensor] = _Convolve.apply

@@ -13,12 +13,12 @@ import triton.language as tl
 
 from dogma_model import stack
 
-_TAPS = tl.constexpr(stack.TAPS)
+TAPS = tl.constexpr(stack.TAPS)
 _EPSILON = tl.constexpr(stack.NORM_EPSILON)
 
 
 def jit(function: Callable[..., Any]) -> Any:
-    return triton.jit(function, do_not_specialize=["length", "span", "spans"])
+    return triton.jit(function, do_not_specialize=["length", "rows", "span", "spans"])
 
 
 @jit
@@ -27,100 +27,105 @@ def load(pointers: tl.tensor, mask: tl.tensor) -> tl.tensor:
 
 
 @jit
-def _rows(
-    first: tl.tensor, width: tl.tensor, mask: tl.tensor, count: tl.tensor
-) -> tuple[tl.tensor, tl.tensor, tl.tensor, tl.tensor]:
-    """One for each tap, and zeros after the first `count`."""
-    return (
-        load(first, mask & (count > 0)),
-        load(first + width, mask & (count > 1)),
-        load(first + 2 * width, mask & (count > 2)),
-        load(first + 3 * width, mask & (count > 3)),
-    )
-
-
-@jit
-def normalize(
+def add_and_normalize(
     stream: tl.tensor,
     update: tl.tensor,
-    taps: tl.tensor,
     total: tl.tensor,
-    result: tl.tensor,
+    normal: tl.tensor,
     scales: tl.tensor,
-    length: tl.tensor,
-    spans: tl.tensor,
+    rows: tl.tensor,
     width: tl.tensor,
     ROWS: tl.constexpr,
     CHANNELS: tl.constexpr,
-    STAGES: tl.constexpr,
-    CONVOLVES: tl.constexpr,
 ) -> None:
-    """Adds an update to the stream, normalizes the total, and may convolve that.
-
-    A program walks along a span of one sequence, a whole row at a time. To convolve, it starts a few rows early.
-    """
-    origin, first = (tl.program_id(0) // spans).to(tl.int64) * length, tl.program_id(0) % spans * ROWS
-    c = tl.arange(0, CHANNELS)
-    oldest, older, old, present = _rows(taps + c, width, c < width, CONVOLVES * _TAPS)
-    in_one = tl.zeros((CHANNELS,), tl.float32)  # What the rows so far add to the result so many rows ahead.
-    in_two, in_three = in_one, in_one
-    for t in tl.range(first - CONVOLVES * (_TAPS - 1), first + ROWS, num_stages=STAGES):
-        inside, own, at = (c < width) & (t >= 0) & (t < length), t >= first, (origin + t) * width + c
+    row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
+    squares = tl.zeros((ROWS, CHANNELS), tl.float32)
+    for start in range(0, width, CHANNELS):
+        c = start + tl.arange(0, CHANNELS)[None, :]
+        inside, at = (row < rows) & (c < width), row * width + c
         added = load(stream + at, inside) + load(update + at, inside)
-        scale = tl.rsqrt(tl.sum(added * added) / width + _EPSILON)
-        out = added * scale
-        if CONVOLVES:
-            normal = out
-            out, in_one = in_one + present * normal, in_two + old * normal
-            in_two, in_three = in_three + older * normal, oldest * normal
-        tl.store(total + at, added, inside & own)
-        tl.store(result + at, out, inside & own)
-        tl.store(scales + origin + t, scale, own & (t < length))
+        squares += added * added
+    scale = tl.rsqrt(tl.sum(squares, 1)[:, None] / width + _EPSILON)
+    tl.store(scales + row, scale, row < rows)
+    for start in range(0, width, CHANNELS):  # These rows are still in the cache.
+        c = start + tl.arange(0, CHANNELS)[None, :]
+        inside, at = (row < rows) & (c < width), row * width + c
+        added = load(stream + at, inside) + load(update + at, inside)
+        tl.store(total + at, added, inside)
+        tl.store(normal + at, added * scale, inside)
 
 
 @jit
-def normalize_backward(
+def add_and_normalize_backward(
     d_total: tl.tensor,
-    d_result: tl.tensor,
-    total: tl.tensor,
+    d_normal: tl.tensor,
+    normal: tl.tensor,
     scales: tl.tensor,
-    taps: tl.tensor,
     d_added: tl.tensor,
-    d_taps_by_span: tl.tensor,
-    length: tl.tensor,
-    spans: tl.tensor,
+    rows: tl.tensor,
     width: tl.tensor,
     ROWS: tl.constexpr,
     CHANNELS: tl.constexpr,
-    STAGES: tl.constexpr,
-    CONVOLVES: tl.constexpr,
 ) -> None:
-    origin, first = (tl.program_id(0) // spans).to(tl.int64) * length, tl.program_id(0) % spans * ROWS
-    c, ahead = tl.arange(0, CHANNELS), CONVOLVES * (_TAPS - 1)
-    oldest, older, old, present = _rows(taps + c, width, c < width, CONVOLVES * _TAPS)
-    now, in_one, in_two, _ = _rows(d_result + (origin + first) * width + c, width, c < width, length - first)
-    d_oldest = tl.zeros((CHANNELS,), tl.float32)
-    d_older, d_old, d_present = d_oldest, d_oldest, d_oldest
-    for t in tl.range(first, first + ROWS, num_stages=STAGES):
-        inside, at = (c < width) & (t < length), (origin + t) * width + c
-        scale = load(scales + origin + t, t < length)
-        normal = load(total + at, inside) * scale
-        d_normal = load(d_result + at + ahead * width, (c < width) & (t + ahead < length))
-        if CONVOLVES:
-            in_three = d_normal
-            d_normal = present * now + old * in_one + older * in_two + oldest * in_three
-            d_present, d_old = d_present + now * normal, d_old + in_one * normal
-            d_older, d_oldest = d_older + in_two * normal, d_oldest + in_three * normal
-            # Triton loads ahead only in a loop that computes each value that it carries.
-            now, in_one, in_two = in_one + 0.0, in_two + 0.0, in_three
-        across = d_normal - normal * (tl.sum(d_normal * normal) / width)
+    row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
+    products = tl.zeros((ROWS, CHANNELS), tl.float32)
+    for start in range(0, width, CHANNELS):
+        c = start + tl.arange(0, CHANNELS)[None, :]
+        inside, at = (row < rows) & (c < width), row * width + c
+        products += load(d_normal + at, inside) * load(normal + at, inside)
+    along, scale = tl.sum(products, 1)[:, None] / width, load(scales + row, row < rows)
+    for start in range(0, width, CHANNELS):
+        c = start + tl.arange(0, CHANNELS)[None, :]
+        inside, at = (row < rows) & (c < width), row * width + c
+        across = load(d_normal + at, inside) - load(normal + at, inside) * along
         tl.store(d_added + at, load(d_total + at, inside) + scale * across, inside)
-    if CONVOLVES:
-        d_taps = d_taps_by_span + tl.program_id(0).to(tl.int64) * _TAPS * width + c
-        tl.store(d_taps, d_oldest, c < width)
-        tl.store(d_taps + width, d_older, c < width)
-        tl.store(d_taps + 2 * width, d_old, c < width)
-        tl.store(d_taps + 3 * width, d_present, c < width)
+
+
+@jit
+def convolve(
+    normal: tl.tensor,
+    taps: tl.tensor,
+    local: tl.tensor,
+    rows: tl.tensor,
+    length: tl.tensor,
+    width: tl.tensor,
+    ROWS: tl.constexpr,
+    CHANNELS: tl.constexpr,
+) -> None:
+    row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
+    c = tl.program_id(1) * CHANNELS + tl.arange(0, CHANNELS)[None, :]
+    inside, at, t = (row < rows) & (c < width), row.to(tl.int64) * width + c, row % length
+    out = tl.zeros((ROWS, CHANNELS), tl.float32)
+    for lag in tl.static_range(TAPS):
+        tap = load(taps + (TAPS - 1 - lag) * width + c, c < width)
+        out += tap * load(normal + (at - lag * width), inside & (t >= lag))
+    tl.store(local + at, out, inside)
+
+
+@jit
+def convolve_backward(
+    d_local: tl.tensor,
+    normal: tl.tensor,
+    taps: tl.tensor,
+    d_normal: tl.tensor,
+    d_taps_by_tile: tl.tensor,
+    rows: tl.tensor,
+    length: tl.tensor,
+    width: tl.tensor,
+    ROWS: tl.constexpr,
+    CHANNELS: tl.constexpr,
+) -> None:
+    row = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
+    c = tl.program_id(1) * CHANNELS + tl.arange(0, CHANNELS)[None, :]
+    inside, at, t = (row < rows) & (c < width), row.to(tl.int64) * width + c, row % length
+    d_taps = d_taps_by_tile + tl.program_id(0).to(tl.int64) * TAPS * width
+    source, d_source = load(normal + at, inside), tl.zeros((ROWS, CHANNELS), tl.float32)
+    for lag in tl.static_range(TAPS):
+        tap = (TAPS - 1 - lag) * width + c
+        d_out = load(d_local + at + lag * width, inside & (t + lag < length))
+        d_source += d_out * load(taps + tap, c < width)
+        tl.store(d_taps + tap, tl.sum(d_out * source, 0)[None, :], c < width)
+    tl.store(d_normal + at, d_source, inside)
 
 
 @jit

@@ -10,7 +10,7 @@ from dogma_model.backend import Network
 from dogma_model.base import BYTE_VALUES, State
 from dogma_model.cuda import fused
 from dogma_model.gated_recurrence import GatedScan
-from dogma_model.stack import TAPS, Layer, Mixer, Stack, dropped, normalize
+from dogma_model.stack import TAPS, Layer, Mixer, Stack, dropped
 from dogma_model.turning_recurrence import TurningScan
 
 
@@ -44,7 +44,7 @@ class FusedNetwork(Network):
             own = (None, None) if state is None else state[2 * depth : 2 * depth + 2]
             stream, update, *following = layer.through(self._layer, stream, update, keep_lbc[depth], *own)
             after += [part for part in following if part is not None]
-        return fused.normalize(stream, update)[1], after
+        return fused.add_and_normalize(stream, update)[1], after
 
     def compile_mixers(self, wanted: bool) -> bool:
         self._compiled = torch.compile(mixed_by_torch, dynamic=False) if wanted else None
@@ -60,13 +60,14 @@ class FusedNetwork(Network):
         memory: Tensor | None,
     ) -> tuple[Tensor, Tensor, Tensor | None, Tensor | None]:
         """The last update is left for the next layer's norm to add."""
-        stream, local = fused.normalize(stream, update, layer.taps)
-        if recent is not None:  # The kernel saw zeros before the stretch, and the convolution is linear.
-            edge = torch.zeros_like(local[:, : TAPS - 1], dtype=recent.dtype)
-            local[:, : TAPS - 1] += layer.local(edge, recent)[0]
-            recent = torch.cat([recent, normalize(stream[:, -TAPS:].float())], 1)[:, -TAPS:]
+        stream, normal = fused.add_and_normalize(stream, update)
+        if recent is None:
+            local = fused.convolve(normal, layer.taps)
+        else:
+            padded = torch.cat([recent[:, 1:].to(normal.dtype), normal], 1)
+            local, recent = fused.convolve(padded, layer.taps)[:, TAPS - 1 :], padded[:, -TAPS:].float()
         mixed, memory = self._mixed(layer.mixer, local, keep_bc, memory)
-        stream, normal = fused.normalize(stream, linear(mixed, layer.mix_out))
+        stream, normal = fused.add_and_normalize(stream, linear(mixed, layer.mix_out))
         return stream, fused.feed_forward(normal, layer.feed_in, layer.feed_out), recent, memory
 
     def _mixed(

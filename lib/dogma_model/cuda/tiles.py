@@ -1,4 +1,4 @@
-"""How each kernel's work is cut up. The tiles are the best of a sweep on an H100."""
+"""How each kernel's work is cut up. The tiles are the best of a sweep on an H100 or an H200."""
 
 import math
 from typing import NamedTuple
@@ -18,27 +18,20 @@ class Tile(NamedTuple):
 
 # A scan's channels are pairs.
 SCAN, SCAN_BACKWARD, CARRY = Tile(4, 64, 2, 3), Tile(4, 64, 2, 3), Tile(256, 8, 4)
+TAPS, TAPS_BACKWARD = Tile(8, 128, 1), Tile(32, 64, 1)
 EXPAND, EXPAND_DEPTH = Tile(128, 128, 4, 3), 64
-NORM_WIDTHS = 256, 512, 1024, 2048  # Those whose tiles are compiled ahead.
+NORM_WIDTHS = 256, 1024, 2048  # One for each of the norms' tiles.
 _SCANS_THAT_FILL_A_GPU = 64 * 1280
 # Whole tiles, and whole turns, so that a state leaves a span at the angle at which it came.
-_SHORTEST_SPAN = math.lcm(PERIOD, SCAN.rows, SCAN_BACKWARD.rows, 16)
-_PARTS_OF_GRADIENT, _PARTS_FROM_WIDTH = 8, 1024  # For less, cuBLAS cuts the product up by itself.
+_SHORTEST_SPAN = 4 * math.lcm(PERIOD, SCAN.rows, SCAN_BACKWARD.rows)
 
 
-def norm(width: int, convolves: bool) -> Tile:
-    channels = max(1 << (width - 1).bit_length(), NORM_WIDTHS[0])
-    return Tile(
-        32 if convolves else 8, channels, min(max(channels // 512, 1), 16), 3 if channels <= 4096 else 1
-    )
+def norm(width: int) -> Tile:
+    return Tile(4, 256, 4) if width <= 256 else Tile(1, 2048, 4)
 
 
-def norm_backward(width: int, convolves: bool) -> Tile:
-    return norm(width, convolves)
-
-
-def parts_of_gradient(rows: int, width: int) -> int:
-    return math.gcd(rows, _PARTS_OF_GRADIENT) if width >= _PARTS_FROM_WIDTH else 1
+def norm_backward(width: int) -> Tile:
+    return Tile(2, 256, 2) if width <= 256 else Tile(1, 1024, 2) if width <= 1024 else Tile(1, 2048, 4)
 
 
 def spans(sequences: int, length: int, width: int) -> tuple[int, int]:
