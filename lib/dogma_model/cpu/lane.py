@@ -12,12 +12,13 @@ from torch import Tensor
 
 from dogma_model.backend import Bytes, Floats
 from dogma_model.cpu import kernels
-from dogma_model.cpu.products import Bf16Products, Products, aligned
+from dogma_model.cpu.products import Bf16Products, Products
 from dogma_model.stack import EXPANSION, NORM_EPSILON, TAPS
 from dogma_model.turning_recurrence import rotation
 from dogma_protocol.builtin import Architecture
 
 Weights = Mapping[str, Floats]
+_CACHE_LINE = 64
 
 
 class Relay(NamedTuple):
@@ -178,6 +179,7 @@ class Lane:
             shape = (self._sequences * (self._length + extra_positions), channels)
             size = math.prod(shape)
             if name not in self._memory or len(self._memory[name]) < size:
-                self._memory[name] = aligned(size)
+                memory = np.empty(size + _CACHE_LINE, np.float32)
+                self._memory[name] = memory[-memory.ctypes.data % _CACHE_LINE // memory.itemsize :][:size]
             self._views[name] = self._memory[name][:size].reshape(shape)
         return self._views[name]

@@ -8,14 +8,6 @@ from torch import Tensor
 
 from dogma_model.backend import Floats
 
-_CACHE_LINE = 64
-
-
-def aligned(size: int) -> Floats:
-    """Uninitialized values that start where a line of the cache does."""
-    memory = np.empty(size + _CACHE_LINE, np.float32)
-    return memory[-memory.ctypes.data % _CACHE_LINE // memory.itemsize :][:size]
-
 
 class Products:
     """In float32, through NumPy's BLAS: on AMD's CPUs, torch's runs at half the speed."""

@@ -2,23 +2,28 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 from dogma_protocol.errors import NotFoundError, StoreError
 from dogma_protocol.records import Stored
+from dogma_protocol.threads import mapped
 
 S = TypeVar("S", bound=Stored)
+T = TypeVar("T")
+R = TypeVar("R")
 
 CHUNK_BYTES = 1 << 20
 _COUNTDOWN_START = 999_999_999
+_READ_AHEAD = 64
 
 
 class Store(ABC):
     """Keys are `/`-separated. Methods are thread-safe, and raise StoreError when the store fails."""
 
     uri: str
+    _readers = 1  # Of small values, at once. More help only where each waits for a server.
 
     @abstractmethod
     def read(self, key: str) -> Iterator[bytes]:
@@ -50,6 +55,10 @@ class Store(ABC):
             return self.get(key)
         except NotFoundError:
             return None
+
+    def read_ahead(self, read: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """`read` of each item, in order. It is for many small values."""
+        return mapped(read, items, self._readers, _READ_AHEAD)
 
     def get_record(self, key: str, kind: type[S]) -> S:
         return kind.from_bytes(self.get(key), f"{self.uri}/{key}")

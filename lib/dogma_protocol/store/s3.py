@@ -82,6 +82,8 @@ def _send_small_bodies_at_once(request: Any, **_: Any) -> None:
 
 
 class S3Store(Store):
+    _readers = 8
+
     def __init__(self, location: str, client: Any = None) -> None:
         self.bucket, *folders = location[len("s3://") :].rstrip("/").split("/")
         if not re.fullmatch(r"[\w.-]{3,255}", self.bucket, re.ASCII) or {"", ".", ".."} & set(folders):

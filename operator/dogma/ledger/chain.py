@@ -18,9 +18,7 @@ from dogma.ledger.snapshot import Entry, State
 from dogma_protocol.errors import CorruptError
 from dogma_protocol.records import Stored, hex_of
 from dogma_protocol.store import Store
-from dogma_protocol.threads import mapped
 
-_READ_AHEAD = 64
 _CACHED_EVENTS = 32  # Beside the proposals of rounds in flight, which every decision reads.
 _SAMPLED_MARKERS = 4
 _MARKER = b'{"format":1}'
@@ -148,8 +146,7 @@ class Ledger:
         return entry, digest
 
     def events(self, last: int, first: int = 1) -> Iterator[DatedEvent]:
-        threads = 8 if self.store.uri.startswith("s3:") else 1
-        return mapped(self._read_event, range(first, last + 1), threads, _READ_AHEAD)
+        return self.store.read_ahead(self._read_event, range(first, last + 1))
 
     def about(self, subject: str | Request, last: int) -> list[DatedEvent]:
         """The events up to `last` that concern a candidate or a request, at a cost that history does not raise."""

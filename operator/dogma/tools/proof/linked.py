@@ -12,9 +12,6 @@ from dogma.ledger.chain import Head, Ledger
 from dogma.ledger.entries import Entries
 from dogma_protocol.errors import CorruptError
 from dogma_protocol.records import Stored
-from dogma_protocol.threads import mapped
-
-_READ_AHEAD = 64
 
 
 class _Link(Stored):
@@ -52,8 +49,7 @@ class LinkedEntries(Entries):
 
     def _backwards(self, first: int, stop: int) -> Iterator[tuple[int, bytes, str]]:
         read = super().read
-        threads = 8 if self.store.uri.startswith("s3:") else 1
-        return mapped(lambda each: (each, *read(each)), range(first, stop, -1), threads, _READ_AHEAD)
+        return self.store.read_ahead(lambda each: (each, *read(each)), range(first, stop, -1))
 
     def _vouched(self, number: int, body: bytes, digest: str) -> tuple[bytes, str]:
         if digest != self.digests.get(number):
